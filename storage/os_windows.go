@@ -1,0 +1,16 @@
+package storage
+
+import "golang.org/x/sys/windows"
+
+func freeBytes(dir string) (int64, error) {
+	path, err := windows.UTF16PtrFromString(dir)
+	if err != nil {
+		return 0, err
+	}
+	var free uint64
+	err = windows.GetDiskFreeSpaceEx(path, &free, nil, nil)
+	return int64(free), err
+}
+
+// syncDir has nothing to do: NTFS journals changes to directories itself.
+func syncDir(string) error { return nil }

@@ -1,0 +1,172 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/troupe-broker/troupe/internal/batch"
+	"github.com/troupe-broker/troupe/internal/buffers"
+)
+
+// ErrTrimmed reports offsets that have been dropped from the front of a log.
+var ErrTrimmed = errors.New("the offset is below the start of the log")
+
+// DamageError reports stored offsets, From up to To, that cannot be read.
+type DamageError struct {
+	From, To int64
+	cause    error
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("offsets %d to %d are damaged: %v", e.From, e.To-1, e.cause)
+}
+
+// Read appends to dst the batches that hold offsets from up to end, stopping
+// before the one that would take it past limit bytes. If always is set, the
+// first batch is read whatever its size. It returns the offset to read next,
+// and an error only if it could read nothing.
+func (l *Log) Read(dst *buffers.Buffer, from, end int64, limit int, always bool) (next int64, err error) {
+	next = from
+	err = l.walk(from, end, everySegment, func(c *cursor) (more bool, err error) {
+		fits := func(size int) bool { return size <= limit || always && next == from }
+		if !fits(c.leastSize()) {
+			return false, nil
+		}
+		err = c.lend(func(b batch.Batch) {
+			if more = fits(len(b)); more {
+				_, _ = dst.Write(b)
+				limit, next = limit-len(b), b.End()
+			}
+		})
+		return more, err
+	})
+	if next > from {
+		return next, nil
+	}
+	return next, err
+}
+
+// Replay lends visit each batch that holds offsets from up to end, until it
+// returns false. It must not block, since the volume cannot close meanwhile.
+func (l *Log) Replay(from, end int64, visit func(batch.Batch) bool) error {
+	return l.walk(from, end, everySegment, func(c *cursor) (more bool, err error) {
+		err = c.lend(func(b batch.Batch) { more = visit(b) })
+		return more, err
+	})
+}
+
+// ReplaySince is Replay of only those batches that hold a timestamp at or
+// after the given one. It finds them in the index, without reading the others.
+func (l *Log) ReplaySince(timestamp, from, end int64, visit func(batch.Batch) bool) error {
+	recent := func(s *Segment) bool { return s.MaxTimestamp >= timestamp }
+	return l.walk(from, end, recent, func(c *cursor) (more bool, err error) {
+		if more = true; c.key.maxTimestamp >= timestamp {
+			err = c.lend(func(b batch.Batch) { more = visit(b) })
+		}
+		return more, err
+	})
+}
+
+// MaxTimestamp is the greatest timestamp of the batches that hold offsets from
+// up to end, or -1.
+func (l *Log) MaxTimestamp(from, end int64) (greatest int64, err error) {
+	greatest = -1
+	// Only a segment that is cut, by the range or by a truncation, can overstate.
+	segments := l.Segments()
+	for i := len(segments) - 1; i >= 0 && err == nil; i-- {
+		if s := segments[i]; s.MaxTimestamp > greatest {
+			err = l.walk(max(from, s.Base), min(end, s.End), everySegment, func(c *cursor) (bool, error) {
+				greatest = max(greatest, c.key.maxTimestamp)
+				return greatest < s.MaxTimestamp, nil
+			})
+		}
+	}
+	return greatest, err
+}
+
+func everySegment(*Segment) bool { return true }
+
+// walk visits the index entries for offsets from up to end, in those segments
+// that are wanted, until visit returns false.
+func (l *Log) walk(from, end int64, wanted func(*Segment) bool, visit func(*cursor) (bool, error)) error {
+	c := cursor{offset: from}
+	for more := true; more && c.offset < end; {
+		s, ok := l.segmentAt(c.offset)
+		if start, _ := l.Bounds(); c.offset < start && (!ok || s.volume == nil || s.Base > c.offset) {
+			return ErrTrimmed
+		} else if !ok {
+			return nil
+		} else if s.Base > c.offset {
+			return &DamageError{c.offset, s.Base, errors.New("their segment is missing")}
+		} else if !wanted(&s.Segment) {
+			c.offset = s.End
+			continue
+		}
+		err := s.volume.view(func(db *badger.DB) (err error) {
+			more, err = c.walkSegment(db, s.ID, min(end, s.End), visit)
+			return err
+		})
+		if errors.Is(err, errVolumeGone) {
+			if again, _ := l.segmentAt(c.offset); again.volume != s.volume {
+				continue // The segment was moved or dropped meanwhile.
+			}
+			return err
+		} else if _, located := errors.AsType[*DamageError](err); located || isShortage(err) {
+			return err
+		} else if err != nil {
+			return &DamageError{c.offset, s.End, fmt.Errorf("volume %d: %w", s.Volume, err)}
+		}
+	}
+	return nil
+}
+
+// cursor is a position in a volume's index.
+type cursor struct {
+	offset int64 // The lowest that has not been visited.
+	key    entryKey
+	item   *badger.Item
+}
+
+func (c *cursor) walkSegment(db *badger.DB, id uint64, end int64, visit func(*cursor) (bool, error)) (more bool, err error) {
+	txn := db.NewTransactionAt(math.MaxUint64, false)
+	defer txn.Discard()
+	seek := entryKey{segment: id, end: c.offset + 1}.appendTo(make([]byte, 0, keyBytes))
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: seek[:8], AllVersions: true})
+	defer it.Close()
+	for it.Seek(seek); it.Valid(); it.Next() {
+		c.item = it.Item()
+		if c.key = parseKey(c.item.Key()); c.key.end > end {
+			c.offset = end
+			return true, nil
+		}
+		if more, err := visit(c); !more || err != nil {
+			return false, err
+		}
+		if c.offset = c.key.end; c.offset == end {
+			return true, nil
+		}
+	}
+	return false, errors.New("its index lacks them")
+}
+
+// leastSize is a lower bound on the batch's size, known without reading it.
+func (c *cursor) leastSize() int { return int(c.item.ValueSize()) - 4 }
+
+// lend passes the batch to use, if it is sound. The bytes are the mapped file.
+func (c *cursor) lend(use func(batch.Batch)) error {
+	return c.item.Value(func(value []byte) error {
+		// Badger has checked the entry's CRC, and gives no value if that failed.
+		b, rest, ok := batch.Split(value)
+		if !ok || len(rest) > 0 || b.End() != c.key.end {
+			return &DamageError{c.offset, c.key.end, errors.New("their batch fails its checksum")}
+		}
+		if b.BaseOffset() > c.offset && entryKind(c.item.UserMeta()) != batchAfterHoleEntry {
+			return &DamageError{c.offset, b.BaseOffset(), errors.New("their batches are missing")}
+		}
+		use(b)
+		return nil
+	})
+}

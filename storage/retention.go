@@ -1,0 +1,77 @@
+package storage
+
+import "slices"
+
+// Retention says how much of a log to keep. A negative limit is no limit.
+type Retention struct {
+	Millis int64
+	Bytes  int64
+}
+
+// Expired returns the offset at which the log should start at the given time.
+// Segments expire whole and oldest first, and only once they are committed.
+func (l *Log) Expired(keep Retention, nowMillis, committed int64) int64 {
+	start, _ := l.Bounds()
+	segments := l.Segments()
+	var size int64
+	for _, s := range segments {
+		size += s.Bytes
+	}
+	for _, s := range segments {
+		newest := s.MaxTimestamp
+		if newest < 0 { // Records need not have timestamps.
+			newest = s.Created
+		}
+		size -= s.Bytes
+		tooOld, tooMuch := keep.Millis >= 0 && nowMillis-newest > keep.Millis, keep.Bytes >= 0 && size >= keep.Bytes
+		if s.End > committed || !tooOld && !tooMuch {
+			break
+		}
+		start = s.End
+	}
+	return start
+}
+
+// Trim durably raises the log's start, and frees what it can below it.
+func (l *Log) Trim(start, committed int64) error {
+	l.mu.Lock()
+	raised := start > l.start
+	if raised {
+		l.start = start
+		l.store.markDirty(l)
+	}
+	freed := l.dropTrimmed(committed)
+	l.mu.Unlock()
+	if !raised && !freed {
+		return nil
+	}
+	return l.store.flush()
+}
+
+// dropTrimmed lets go of segments below the start. Those that a replay from
+// the safe checkpoint would read stay, as does the record of the segment that
+// the checkpoint is tied to. So an emptied log still knows its end.
+func (l *Log) dropTrimmed(committed int64) (freed bool) {
+	safe := l.safeCheckpoint(committed)
+	if safe < 0 {
+		return false
+	}
+	anchor := l.checkpoints[safe]
+	l.dropCheckpoints(func(c *checkpoint) bool { return c.Segment < anchor.Segment })
+	holder, below := l.segmentOf(anchor), min(l.start, anchor.Offset)
+	dead := 0
+	for _, s := range l.segments {
+		if s.End > below || !s.isSealed() {
+			break
+		}
+		freed = freed || s.volume != nil
+		if s == holder {
+			l.release(s)
+			break
+		}
+		l.drop(s)
+		dead++
+	}
+	l.segments = slices.Delete(l.segments, 0, dead)
+	return freed
+}

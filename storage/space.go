@@ -1,0 +1,81 @@
+package storage
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+)
+
+// Badger writes through mapped memory, so a full disk is a fault that kills
+// the process, not an error. These margins keep it from ever finding one.
+const (
+	// reserveBytes of free space must remain for new records to be taken.
+	reserveBytes = 48 << 20
+	// ballastBytes are held in a file, and given up when others fill the disk.
+	ballastBytes = 16 << 20
+	// housekeepingBytes suffice to seal a volume or to flush a table.
+	housekeepingBytes = 10 << 20
+)
+
+// ErrDiskFull refuses a write for want of space. It ends when space returns.
+var ErrDiskFull = errors.New("the disk is nearly full")
+
+// space watches the free space under a data directory.
+type space struct {
+	dir string
+	low atomic.Bool
+
+	mu        sync.Mutex
+	ballasted bool
+}
+
+func newSpace(dir string) *space {
+	s := &space{dir: dir}
+	s.measure()
+	return s
+}
+
+// check fails while free space is under the reserve. It costs one atomic load
+// unless the last measurement was low.
+func (s *space) check() error {
+	if s.low.Load() {
+		if s.measure(); s.low.Load() {
+			return ErrDiskFull
+		}
+	}
+	return nil
+}
+
+// measure takes a new reading, and restores the ballast if there is room.
+func (s *space) measure() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	free, err := freeBytes(s.dir)
+	s.low.Store(err == nil && free < reserveBytes)
+	if !s.low.Load() && !s.ballasted {
+		if f, err := os.OpenFile(s.ballast(), os.O_WRONLY|os.O_CREATE, privateFile); err == nil {
+			s.ballasted = errors.Join(preallocate(f, 0, ballastBytes), f.Close()) == nil
+		}
+	}
+}
+
+// ensure makes room for a write that cannot be preallocated, giving up the
+// ballast if it must.
+func (s *space) ensure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if free, err := freeBytes(s.dir); err != nil || free >= housekeepingBytes {
+		return err
+	}
+	s.low.Store(true)
+	s.ballasted = false
+	_ = os.Remove(s.ballast()) // It may be gone already; the new reading decides.
+	if free, err := freeBytes(s.dir); err != nil || free >= housekeepingBytes {
+		return err
+	}
+	return ErrDiskFull
+}
+
+func (s *space) ballast() string { return filepath.Join(s.dir, "ballast") }

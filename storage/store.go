@@ -1,0 +1,163 @@
+// Package storage keeps a node's partition logs and its controller's Raft log
+// in Badger.
+//
+// Appends from all partitions go to one volume at a time: a small Badger
+// database that is written once, sealed, and in the end deleted whole. A
+// segment is one partition's run of offsets in one volume. The catalog lists
+// the segments of sealed volumes; those of the others are found again by
+// scanning, so an append never writes to the catalog. docs/storage.md gives
+// the format and the reasons.
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Options says where and for whom a Store is opened.
+type Options struct {
+	Dir    string
+	NodeID int32
+	Logger *slog.Logger
+
+	volumeBytes int64 // Tests make volumes small.
+}
+
+// Loss is what a node may have lost while it was down.
+type Loss struct {
+	// Cache is set if writes that were never synced may be gone.
+	Cache bool
+	// Damage is set if synced data was found unreadable.
+	Damage bool
+}
+
+// Store is an open data directory.
+type Store struct {
+	*directory
+	logger      *slog.Logger
+	volumeBytes int64
+	space       *space
+	catalog     *catalog
+	raft        *RaftLog
+	openVolumes openVolumes
+
+	synced, caching *stream
+	lastSegment     atomic.Uint64
+	lastVolume      atomic.Uint64
+
+	mu      sync.Mutex
+	logs    map[LogID]*Log
+	dirty   map[*Log]struct{} // Logs that are ahead of the catalog.
+	volumes map[uint64]*volume
+	header  storeRow
+}
+
+// Open locks a data directory, creating it if need be, and recovers it.
+func Open(opts Options) (_ *Store, err error) {
+	s := &Store{
+		logger:      opts.Logger,
+		volumeBytes: cmp.Or(opts.volumeBytes, maxVolumeBytes),
+		logs:        make(map[LogID]*Log),
+		dirty:       make(map[*Log]struct{}),
+		volumes:     make(map[uint64]*volume),
+	}
+	if s.directory, err = openDirectory(opts.Dir, opts.NodeID); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("data directory %s: %w", opts.Dir, errors.Join(err, s.release()))
+		}
+	}()
+	s.space = newSpace(opts.Dir)
+	if s.catalog, err = openCatalog(filepath.Join(opts.Dir, "catalog"), s.space, s.logger); err != nil {
+		return nil, err
+	}
+	if s.raft, err = openRaftLog(filepath.Join(opts.Dir, "controller"), s.space, s.logger); err != nil {
+		return nil, err
+	}
+	if err := s.recover(); err != nil {
+		return nil, err
+	}
+	s.synced, s.caching = newStream(s, false), newStream(s, true)
+	return s, nil
+}
+
+// Close seals the active volumes. Every Writer must be closed first.
+func (s *Store) Close() error {
+	err := errors.Join(s.synced.close(), s.caching.close())
+	return errors.Join(err, s.flush(), s.release())
+}
+
+func (s *Store) release() (err error) {
+	for _, v := range s.volumes {
+		err = errors.Join(err, v.retire())
+	}
+	if s.raft != nil {
+		err = errors.Join(err, s.raft.table.close())
+	}
+	if s.catalog != nil {
+		err = errors.Join(err, s.catalog.table.close())
+	}
+	return errors.Join(err, s.unlock())
+}
+
+// Raft is the controller's log.
+func (s *Store) Raft() *RaftLog { return s.raft }
+
+// Log returns the log with the given id, which is empty if it is new.
+func (s *Store) Log(id LogID) *Log {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.logs[id]
+	if l == nil {
+		l = &Log{store: s, id: id}
+		s.logs[id] = l
+	}
+	return l
+}
+
+// LogIDs lists the logs in no particular order.
+func (s *Store) LogIDs() []LogID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.logs))
+}
+
+// Loss reports what recovery found, now or at any start since ForgetLoss.
+func (s *Store) Loss() Loss {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.header.Loss
+}
+
+// ForgetLoss records that the cluster has been told of the Loss.
+func (s *Store) ForgetLoss() error {
+	s.mu.Lock()
+	s.header.Loss = Loss{}
+	s.mu.Unlock()
+	return s.flush()
+}
+
+// Writable fails while the disk is too full to take new records.
+func (s *Store) Writable() error { return s.space.check() }
+
+// WaitForRoom blocks while too many bytes are waiting to be written. It is the
+// back-pressure for callers that do not hold their own credit for each append.
+func (s *Store) WaitForRoom() {
+	s.synced.waitForRoom()
+	s.caching.waitForRoom()
+}
+
+func (s *Store) markDirty(l *Log) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dirty[l] = struct{}{}
+}

@@ -1,0 +1,180 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+)
+
+const (
+	// maxCommitEntries keeps a commit within Badger's limit on transactions.
+	maxCommitEntries = 4096
+	// walBytesPerEntry covers an entry's pointer and a commit's closing entry.
+	walBytesPerEntry = 112
+
+	// Synced commits that average under smallCommitBytes are written to single
+	// pages, so that each costs the device little. Larger ones are faster in the
+	// large folios that Linux picks by itself.
+	smallCommitBytes = 48 << 10
+	smallPagesAhead  = 1 << 20
+)
+
+// activeVolume is a volume that takes writes. One goroutine commits to it, and
+// one other may sync it meanwhile.
+type activeVolume struct {
+	*volume
+	writable    *badger.DB
+	values, wal preallocated
+	caching     bool
+
+	position int64        // Where the next entry goes in the value log.
+	synced   atomic.Int64 // How much of the value log is durable.
+	entries  int
+	logs     map[*Log]struct{} // Those with a segment here.
+
+	meanCommit     int64
+	smallPagesUpTo int64
+}
+
+// entry is one key and value of a commit.
+type entry struct {
+	kind  entryKind
+	key   entryKey
+	value []byte
+}
+
+func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
+	if err := s.space.ensure(); err != nil {
+		return nil, err
+	}
+	v := &activeVolume{
+		volume:   &volume{store: s, id: s.lastVolume.Add(1), row: volumeRow{Caching: caching}},
+		caching:  caching,
+		position: logFileHeaderBytes,
+		logs:     make(map[*Log]struct{}),
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("create volume %d: %w", v.id, errors.Join(err, v.discard()))
+		}
+	}()
+	if err := os.MkdirAll(v.indexDir(), privateDir); err != nil {
+		return nil, err
+	}
+	if v.writable, err = badger.OpenManaged(volumeOptions(v.indexDir(), v.dir(), s.logger)); err != nil {
+		return nil, err
+	}
+	v.db = v.writable
+	if err := errors.Join(v.values.open(v.valuesPath()), v.wal.open(v.walPath())); err != nil {
+		return nil, err
+	}
+	return v, errors.Join(v.values.Sync(), syncDir(v.dir()), syncDir(s.volumesDir()))
+}
+
+// discard removes a volume that holds nothing of value.
+func (v *activeVolume) discard() error {
+	v.closeFiles()
+	return errors.Join(v.retire(), os.RemoveAll(v.dir()))
+}
+
+func (v *activeVolume) closeFiles() {
+	_, _ = v.values.Close(), v.wal.Close() // Nothing was written through them.
+}
+
+// hasRoom reports whether a commit of this size would fit.
+func (v *activeVolume) hasRoom(entries int, bytes int64) bool {
+	return v.entries+entries <= maxVolumeEntries && v.position+bytes <= v.store.volumeBytes
+}
+
+// commit writes entries as one Badger transaction. It does not sync.
+func (v *activeVolume) commit(entries []entry) error {
+	var size int64
+	for i := range entries {
+		size += entryBytes(len(entries[i].value))
+	}
+	note := commitNote{synced: v.synced.Load(), end: v.position + size}
+	space := v.store.space
+	if err := errors.Join(v.values.cover(note.end, space), v.wal.cover(int64(v.entries+len(entries)+1)*walBytesPerEntry, space)); err != nil {
+		return err
+	}
+	v.choosePageSize(size)
+
+	txn := v.writable.NewTransactionAt(note.version(), true)
+	defer txn.Discard()
+	keys := make([]byte, 0, len(entries)*keyBytes)
+	staged := make([]badger.Entry, len(entries))
+	for i, e := range entries {
+		keys = e.key.appendTo(keys)
+		staged[i] = badger.Entry{Key: keys[i*keyBytes:], Value: e.value, UserMeta: byte(e.kind)}
+		if err := txn.SetEntry(&staged[i]); err != nil {
+			return err
+		}
+	}
+	v.position, v.entries = note.end, v.entries+len(entries)
+	return txn.CommitAt(note.version(), nil)
+}
+
+func (v *activeVolume) choosePageSize(commitBytes int64) {
+	v.meanCommit += (commitBytes - v.meanCommit) / 8
+	if v.caching || v.meanCommit >= smallCommitBytes || v.position+smallPagesAhead/2 < v.smallPagesUpTo {
+		return
+	}
+	if v.smallPagesUpTo < v.position {
+		dropPages(v.values.File, v.position)
+		v.smallPagesUpTo = v.position
+	}
+	loadSmallPages(v.values.File, v.smallPagesUpTo, smallPagesAhead)
+	v.smallPagesUpTo += smallPagesAhead
+}
+
+// sync makes durable every commit that ended at or before position.
+func (v *activeVolume) sync(position int64) error {
+	if v.synced.Load() >= position {
+		return nil
+	}
+	if err := syncValues(v.writable, v.values.File); err != nil {
+		return fmt.Errorf("sync volume %d: %w", v.id, err)
+	}
+	v.synced.Store(position)
+	return nil
+}
+
+// seal turns the memtable into the volume's index. The value log must be synced.
+func (v *activeVolume) seal() error {
+	if err := v.store.space.ensure(); err != nil {
+		return err
+	}
+	v.closeFiles()
+	v.writable = nil // Lets go of the memtable.
+	return v.closeDB()
+}
+
+// preallocated is a second handle on a file that Badger has mapped. Claiming
+// blocks ahead of the writer turns a full disk into an error.
+type preallocated struct {
+	*os.File
+	upTo int64
+}
+
+func (p *preallocated) open(path string) (err error) {
+	p.File, err = os.OpenFile(path, os.O_RDWR, 0)
+	return err
+}
+
+// cover claims blocks up to end, in steps that grow with the file.
+func (p *preallocated) cover(end int64, space *space) error {
+	// A fault dirties a whole folio, which may reach this far past the writer.
+	const folioBytes = 2 << 20
+	if end+folioBytes <= p.upTo {
+		return nil
+	}
+	upTo := end + folioBytes + min(max(end, 1<<20), 16<<20)
+	err := preallocate(p.File, p.upTo, upTo-p.upTo)
+	if space.measure(); err == nil {
+		p.upTo = upTo
+	}
+	return err
+}
