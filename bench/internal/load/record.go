@@ -1,0 +1,66 @@
+// Package load generates traffic with franz-go, the same for every broker.
+//
+// The generator shares its cores with the broker that it measures, so it
+// recycles records and allocates nothing per record of its own.
+package load
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"time"
+)
+
+// A value starts with a serial number and the time at which it was due to be
+// sent, so no two are alike. Random bytes fill the rest.
+const (
+	serialAt = 0
+	dueAt    = 8
+)
+
+func randomValue(size int) []byte {
+	value := make([]byte, size)
+	for i := range value {
+		value[i] = byte(rand.Uint32())
+	}
+	return value
+}
+
+func stamp(value []byte, serial int64, due time.Duration) {
+	binary.LittleEndian.PutUint64(value[serialAt:], uint64(serial))
+	binary.LittleEndian.PutUint64(value[dueAt:], uint64(due))
+}
+
+// dueTime returns when the value was to be sent, counted from its stream's origin.
+func dueTime(value []byte) time.Duration {
+	return time.Duration(binary.LittleEndian.Uint64(value[dueAt:]))
+}
+
+// A Tally summarises a set of records, whatever their order. A lost, doubled
+// or altered record changes it.
+type Tally struct {
+	Records int64
+	Bytes   int64
+	digest  uint64
+}
+
+func (t *Tally) add(value []byte) {
+	t.Records++
+	t.Bytes += int64(len(value))
+	t.digest += uint64(crc32.Checksum(value, crc32.MakeTable(crc32.Castagnoli)))
+}
+
+func (t *Tally) merge(other Tally) {
+	t.Records += other.Records
+	t.Bytes += other.Bytes
+	t.digest += other.digest
+}
+
+func (t Tally) verify(produced Tally) error {
+	if t != produced {
+		return fmt.Errorf("consumed %d records with digest %x, but produced %d with digest %x",
+			t.Records, t.digest, produced.Records, produced.digest)
+	}
+	return nil
+}

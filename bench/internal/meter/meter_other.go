@@ -1,0 +1,20 @@
+//go:build !linux
+
+package meter
+
+import (
+	"errors"
+	"time"
+)
+
+func cpuTime(int) (time.Duration, error) { return 0, errors.ErrUnsupported }
+
+func anonymousMemory(int) (int64, error) { return 0, errors.ErrUnsupported }
+
+func dirtiedBytes(int) (int64, error) { return 0, errors.ErrUnsupported }
+
+// Flush is unsupported.
+func Flush(string) error { return errors.ErrUnsupported }
+
+// DeviceBytes is unsupported.
+func DeviceBytes(string) (int64, error) { return 0, errors.ErrUnsupported }
