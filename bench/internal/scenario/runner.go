@@ -18,7 +18,7 @@ const nativeWarmUp = time.Second
 type Options struct {
 	Runs     int
 	Duration time.Duration // Of each timed load.
-	WarmUp   time.Duration // Of each unmeasured load on a JVM.
+	WarmUp   time.Duration // Of each unmeasured load, for each JVM.
 	Timeout  time.Duration // For a scenario, beyond the two above.
 	MaxBytes int64         // That one load may store, over all replicas.
 	Rate     int           // Records per second, where the rate is fixed.
@@ -83,7 +83,7 @@ func (r *runner) runOne(ctx context.Context, s Scenario, target Target) error {
 	}
 	if s.warmsUp && r.options.WarmUp > 0 && !r.rig.warmed[s.family()] {
 		warmUp := r.options
-		warmUp.Duration = warmUp.WarmUp
+		warmUp.Duration = warmUp.WarmUp * time.Duration(s.setup.nodes()) // The JVMs take turns on the cores.
 		if target.broker == testbed.Troupe {
 			warmUp.Duration = min(warmUp.WarmUp, nativeWarmUp)
 		}

@@ -47,10 +47,7 @@ func throughputScenarios(family string, setup setup) []Scenario {
 }
 
 func manyProducersScenarios() []Scenario {
-	return inBothModes("producers", "64 producers, each with one 100 B record in flight",
-		func(ctx context.Context, t *trial, mode durability) error {
-			return throughput(ctx, t, mode, oneAtATime(64, 100))
-		})
+	return inBothModes("producers", "64 producers, each with one 100 B record in flight", manyProducers)
 }
 
 func throughput(ctx context.Context, t *trial, mode durability, shape load.Shape) error {
@@ -59,8 +56,37 @@ func throughput(ctx context.Context, t *trial, mode durability, shape load.Shape
 		return err
 	}
 	defer stream.Close()
-	defer t.recordMemory("peak anonymous memory", t.processes().PeakMemory())
+	stopSampling := t.processes().PeakMemory()
+	defer t.recordMemory("peak anonymous memory", stopSampling)
+	if err := t.recordProducing(ctx, stream); err != nil {
+		return err
+	}
 
+	written := stream.Written()
+	recordCPU := t.meterCPU("consume", "records")
+	elapsed, err := load.Consume(ctx, stream.Topic(), written)
+	if err != nil {
+		return err
+	}
+	t.recordRate("consume", "records", written.Records, elapsed)
+	recordCPU(written.Records)
+	return nil
+}
+
+// manyProducers writes too little for the consuming to be worth timing.
+func manyProducers(ctx context.Context, t *trial, mode durability) error {
+	stream, err := t.newStream(ctx, loadPartitions, mode, oneAtATime(64, 100))
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if err := t.recordProducing(ctx, stream); err != nil {
+		return err
+	}
+	return stream.Verify(ctx)
+}
+
+func (t *trial) recordProducing(ctx context.Context, stream *load.Stream) error {
 	recordCPU := t.meterCPU("produce", "records")
 	produced, err := stream.Run(ctx, t.limit())
 	if err != nil {
@@ -71,13 +97,5 @@ func throughput(ctx context.Context, t *trial, mode durability, shape load.Shape
 	recordCPU(produced.Records)
 	t.record("values per batch", "KiB", report.Neutral, float64(produced.Bytes)/kib/float64(produced.Batches))
 	t.recordLatencies("acknowledgement", produced.Latencies)
-
-	recordCPU = t.meterCPU("consume", "records")
-	elapsed, err := load.Consume(ctx, stream.Topic(), stream.Written())
-	if err != nil {
-		return err
-	}
-	t.recordRate("consume", "records", stream.Written().Records, elapsed)
-	recordCPU(stream.Written().Records)
 	return nil
 }
