@@ -35,7 +35,11 @@ func (c *Coordinator) joinGroup(call coordinator.Call, req *kmsg.JoinGroupReques
 	if g.consumer != nil && !g.empty() {
 		return c.guestJoin(g, j)
 	}
-	if err := c.admitJoin(g, j); err != nil {
+	if !c.hasRoomFor(g, req) {
+		c.expel(g, req.MemberID) // Or the rebalance would wait for it.
+		return refuse(req, kerr.GroupMaxSizeReached)
+	}
+	if err := g.admitJoin(j); err != nil {
 		return refuse(req, err)
 	}
 	c.groups[g.id] = g
@@ -89,13 +93,11 @@ func distinctProtocols(offers []kmsg.JoinGroupRequestProtocol) (protocols []reco
 	return protocols
 }
 
-// admitJoin makes every check of a join to a classic or an empty group.
-func (c *Coordinator) admitJoin(g *group, j join) *kerr.Error {
+// admitJoin checks a join to a classic or an empty group.
+func (g *group) admitJoin(j join) *kerr.Error {
 	cg, req := g.classic, j.req
 	_, hasCommon := cg.support.firstCommon(j.member.protocols, len(cg.members))
 	switch {
-	case !c.hasRoomFor(g, req):
-		return kerr.GroupMaxSizeReached
 	case !hasCommon || req.ProtocolType == "" || len(cg.members) > 0 && req.ProtocolType != cg.protocolType:
 		return kerr.InconsistentGroupProtocol
 	case req.MemberID == "" || cg.promised[req.MemberID] && req.InstanceID == nil:

@@ -90,7 +90,7 @@ func (c *Coordinator) startGeneration(g *group, present []*classicMember) {
 	}
 	c.logReplacedInstances(g)
 	for _, m := range cg.members {
-		m.owesSync = true
+		m.owesSync = m.join != nil
 	}
 	for _, m := range present {
 		c.out.Reply(m.join.Ticket, cg.joinResponse(m.join.Request, m.id))

@@ -87,6 +87,8 @@ func (cg *consumerGroup) applyMember(id string, value []byte) error {
 
 func (cg *consumerGroup) applyTombstone(key records.Key) {
 	switch key.Kind {
+	case records.KindGroupEpoch:
+		cg.epoch = records.Epoch{}
 	case records.KindTargetEpoch:
 		cg.targetEpoch = records.Epoch{}
 	case records.KindTarget:
@@ -97,6 +99,12 @@ func (cg *consumerGroup) applyTombstone(key records.Key) {
 	default:
 		cg.forgetMember(key.Member)
 	}
+}
+
+// erased reports whether no record of the group is left. No one tombstone can
+// stand for that, because compaction removes them one by one.
+func (cg *consumerGroup) erased() bool {
+	return cg.epoch == records.Epoch{} && cg.targetEpoch == records.Epoch{} && len(cg.members)+len(cg.targets)+len(cg.assignments) == 0
 }
 
 func (cg *consumerGroup) forgetMember(id string) {

@@ -118,7 +118,7 @@ func (c *Coordinator) joinConsumer(call coordinator.Call, req *heartbeatRequest,
 
 // admitConsumer checks a join, before any change to a group of either kind.
 func (c *Coordinator) admitConsumer(g *group, id string, instanceID *string) *rejection {
-	holder, known := g.holderOf(instanceID), g.identify(id, nil) == nil
+	holder, known := g.holderOf(instanceID), g.has(id)
 	switch {
 	case holder == "" && !known && g.size() >= c.config.ConsumerMaxSize:
 		return &rejection{kerr.GroupMaxSizeReached, "The group is full."}

@@ -73,17 +73,21 @@ func (g *group) subscriptions() func(topic string) bool {
 
 // identify checks that a member exists and, if static, has not been replaced.
 func (g *group) identify(memberID string, instanceID *string) *kerr.Error {
-	if instanceID != nil {
-		if holder := g.holderOf(instanceID); holder == "" {
-			return kerr.UnknownMemberID
-		} else if holder != memberID {
-			return kerr.FencedInstanceID
-		}
-	}
-	if g.classic.members[memberID] == nil && (g.consumer == nil || g.consumer.members[memberID] == nil) {
+	switch holder := g.holderOf(instanceID); {
+	case holder != "" && holder != memberID:
+		return kerr.FencedInstanceID
+	case holder == "" && instanceID != nil, !g.has(memberID):
 		return kerr.UnknownMemberID
+	default:
+		return nil
 	}
-	return nil
+}
+
+func (g *group) has(memberID string) bool {
+	if g.consumer != nil {
+		return g.consumer.members[memberID] != nil
+	}
+	return g.classic.members[memberID] != nil
 }
 
 // holderOf is the member id of a static member, or "" if there is none.

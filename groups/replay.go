@@ -61,10 +61,10 @@ func (g *group) applyTombstone(key records.Key) {
 		g.forgetOffset(key.Topic, key.Partition)
 	case key.Kind == records.KindClassicGroup:
 		g.snapshot = nil
-	case key.Kind == records.KindGroupEpoch:
-		g.consumer = nil // This tombstone is always the group's last.
 	case g.consumer != nil:
-		g.consumer.applyTombstone(key)
+		if g.consumer.applyTombstone(key); g.consumer.erased() {
+			g.consumer = nil
+		}
 	}
 }
 
