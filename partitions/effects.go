@@ -92,12 +92,15 @@ const (
 	RenewEpoch
 	// ReportEnd tells how long the log is, for an election that must compare.
 	ReportEnd
+	// ReportDamage asks to be counted on no longer, if others can be.
+	ReportDamage
 )
 
 // Proposal is a replica's request to the controller. It is void unless the
 // partition is still at the given epoch and, for ChangeISR, version.
 type Proposal struct {
 	Kind        ProposalKind
+	From        Incarnation
 	LeaderEpoch int32
 	Version     int32         `json:",omitempty"`
 	ISR         []Incarnation `json:",omitempty"`

@@ -22,7 +22,7 @@ func (r *Replica) Replicate(now time.Time, a *Append, out *Effects) {
 		return // If the leader is ahead of our assignment, it will try again.
 	}
 	l := r.ledger
-	if l.damagedFrom != noOffset {
+	if l.damagedFrom != noOffset && !r.inSync {
 		r.cut(l.damagedFrom, out) // The leader will send it all again.
 		return
 	}
@@ -111,8 +111,8 @@ func (r *Replica) acknowledge(out *Effects) {
 
 func (r *Replica) ack() Return {
 	return Return{r.assignment.Leader, Ack{
-		Follower:    r.config.Self.Node,
-		BrokerEpoch: r.config.Self.BrokerEpoch,
+		Follower:    r.self.Node,
+		BrokerEpoch: r.self.BrokerEpoch,
 		Epoch:       r.assignment.LeaderEpoch,
 		Verified:    r.follower.verified,
 		Durable:     min(r.follower.verified, r.durable),

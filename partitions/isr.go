@@ -9,7 +9,7 @@ import (
 func (r *Replica) regroup(now time.Time, out *Effects) {
 	var peers []*peer
 	for _, m := range r.assignment.Members {
-		if m.Node == r.config.Self.Node {
+		if m.Node == r.self.Node {
 			continue
 		}
 		p := r.peer(m.Node)
@@ -41,7 +41,7 @@ func (r *Replica) reviseISR(now time.Time, out *Effects) {
 	if r.proposal != nil || !slices.ContainsFunc(r.leader.peers, func(p *peer) bool { return r.deservesISR(now, p) != p.InSync }) {
 		return
 	}
-	isr := []Incarnation{r.config.Self}
+	isr := []Incarnation{r.self}
 	for _, p := range r.leader.peers {
 		if r.deservesISR(now, p) {
 			isr = append(isr, p.Incarnation)

@@ -39,12 +39,18 @@ type Produce struct {
 	TransactionalID string
 	// EpochPerTxn is set under the second transaction protocol.
 	EpochPerTxn bool
+	// Chain, if set, refuses the batch if an earlier one of the chain was refused.
+	Chain *Chain
 }
+
+// Chain links batches that each build on the one before, so that the log never
+// holds one without its predecessors. Only the replica may touch it.
+type Chain struct{ broken bool }
 
 // Produce appends a batch, or refuses it. It is answered exactly once.
 func (r *Replica) Produce(now time.Time, p *Produce, out *Effects) {
 	switch {
-	case r.leader == nil || p.Epoch != NoEpoch && p.Epoch != r.assignment.LeaderEpoch:
+	case r.leader == nil || p.Epoch != NoEpoch && p.Epoch != r.assignment.LeaderEpoch || p.Chain != nil && p.Chain.broken:
 		out.refuse(p.Caller, kerr.NotLeaderForPartition)
 	case !r.holdForCheck(p, out):
 		r.admit(now, p, out)
@@ -53,17 +59,15 @@ func (r *Replica) Produce(now time.Time, p *Produce, out *Effects) {
 
 func (r *Replica) admit(now time.Time, p *Produce, out *Effects) {
 	b, l := p.Batch, r.leader
-	if p.Commit && !r.enoughInSync() {
-		out.refuse(p.Caller, fault.New(kerr.NotEnoughReplicas, "fewer than min.insync.replicas (%d) are in sync", r.assignment.MinISR))
-		return
-	}
 	producer := r.ledger.producers[b.ProducerID()]
 	stored, repeated := producer.original(b)
-	if !repeated {
-		if err := r.checkProducer(producer, p); err != nil {
-			out.refuse(p.Caller, err)
-			return
+	if err := r.check(p, producer, repeated); err != nil {
+		if out.refuse(p.Caller, err); p.Chain != nil {
+			p.Chain.broken = true
 		}
+		return
+	}
+	if !repeated {
 		b.Stamp(r.ledger.end, r.assignment.LeaderEpoch)
 		r.ledger.Apply(b, now)
 		stored = Written{Base: b.BaseOffset(), End: b.End(), Timestamp: b.MaxTimestamp()}
@@ -84,9 +88,11 @@ func (r *Replica) admit(now time.Time, p *Produce, out *Effects) {
 	}
 }
 
-func (r *Replica) checkProducer(producer *Producer, p *Produce) error {
+func (r *Replica) check(p *Produce, producer *Producer, repeated bool) error {
 	switch b := p.Batch; {
-	case b.ProducerID() < 0:
+	case p.Commit && !r.enoughInSync():
+		return fault.New(kerr.NotEnoughReplicas, "fewer than min.insync.replicas (%d) are in sync", r.assignment.MinISR)
+	case b.ProducerID() < 0 || repeated:
 		return nil
 	case b.IsControl():
 		r.leader.noteMarker(b, p.EpochPerTxn)
@@ -94,6 +100,16 @@ func (r *Replica) checkProducer(producer *Producer, p *Produce) error {
 	default:
 		return producer.checkRecords(b, r.ledger.end == 0 || p.EpochPerTxn && b.IsTransactional())
 	}
+}
+
+// Barrier is answered, with the offset, once all that was appended is committed.
+func (r *Replica) Barrier(caller any, out *Effects) {
+	if r.leader == nil {
+		out.refuse(caller, kerr.NotLeaderForPartition)
+		return
+	}
+	r.leader.awaitCommit.add(r.ledger.end, Answer{Caller: caller, Offset: r.ledger.end})
+	r.release(out)
 }
 
 // DeleteRecords raises the log's start to an offset, or to the high watermark

@@ -58,10 +58,13 @@ func (l *Ledger) Apply(b batch.Batch, now time.Time) {
 	}
 }
 
-// SkipDamage passes over offsets that cannot be read.
-func (l *Ledger) SkipDamage(from, to int64) {
-	if l.end = to; l.damagedFrom == noOffset {
-		l.damagedFrom = from
+// Skip passes over offsets for which there is no batch to apply.
+func (l *Ledger) Skip(to int64) { l.end = to }
+
+// NoteDamage records that the log cannot be read at an offset.
+func (l *Ledger) NoteDamage(offset int64) {
+	if l.damagedFrom == noOffset || offset < l.damagedFrom {
+		l.damagedFrom = offset
 	}
 }
 

@@ -148,7 +148,7 @@ func (r *Replica) probe(p *peer, out *Effects) {
 
 func (r *Replica) appendFor(p *peer) Push {
 	return Push{p.Node, Append{
-		Leader:        r.config.Self.Node,
+		Leader:        r.self.Node,
 		Epoch:         r.assignment.LeaderEpoch,
 		EpochStart:    r.leader.epochStart,
 		Previous:      p.next,

@@ -18,7 +18,7 @@ const NoLeader int32 = -1
 
 // Config is what a Replica knows of its node.
 type Config struct {
-	Self Incarnation
+	Node int32
 	// MaxLag is how long a follower may trail before it leaves the ISR.
 	MaxLag time.Duration
 	// SpentEpoch is the last epoch in which this replica may have led before its
@@ -49,6 +49,8 @@ type Member struct {
 type Replica struct {
 	config     Config
 	assignment Assignment
+	self       Incarnation
+	inSync     bool
 	ledger     *Ledger
 	marks      Marks
 	stable     int64 // The last stable offset.
@@ -94,11 +96,33 @@ func (r *Replica) Assign(now time.Time, a Assignment, out *Effects) {
 		r.proposal = nil
 	}
 	r.assignment = a
+	for _, m := range a.Members {
+		if m.Node == r.config.Node {
+			r.self, r.inSync = m.Incarnation, m.InSync
+		}
+	}
 	if newEpoch {
 		r.changeRole(now, out)
 	}
 	if r.leader != nil {
 		r.regroup(now, out)
+	}
+	r.reportDamage(out)
+}
+
+// Damaged reports that the log cannot be read at an offset. If another replica
+// can take over, this one leaves the ISR, and is then cut back and fed again.
+// Otherwise it goes on serving the rest, and deletes nothing.
+func (r *Replica) Damaged(offset int64, out *Effects) {
+	if offset >= r.marks.Start && offset < r.ledger.end {
+		r.ledger.NoteDamage(offset)
+		r.reportDamage(out)
+	}
+}
+
+func (r *Replica) reportDamage(out *Effects) {
+	if r.ledger.damagedFrom != noOffset && r.inSync && len(r.assignment.Members) > 1 {
+		out.Proposals = append(out.Proposals, Proposal{Kind: ReportDamage, From: r.self, LeaderEpoch: r.assignment.LeaderEpoch})
 	}
 }
 
@@ -108,7 +132,7 @@ func (r *Replica) changeRole(now time.Time, out *Effects) {
 	switch a := r.assignment; {
 	case a.Leader == NoLeader:
 		r.propose(now, Proposal{Kind: ReportEnd, LastEpoch: r.ledger.epochs.last(), End: r.ledger.end}, out)
-	case a.Leader != r.config.Self.Node:
+	case a.Leader != r.self.Node:
 		r.follower = new(follower)
 	case a.LeaderEpoch <= r.config.SpentEpoch:
 		r.propose(now, Proposal{Kind: RenewEpoch}, out)
@@ -146,7 +170,7 @@ func (r *Replica) Tick(now time.Time, out *Effects) {
 }
 
 func (r *Replica) propose(now time.Time, p Proposal, out *Effects) {
-	p.LeaderEpoch = r.assignment.LeaderEpoch
+	p.From, p.LeaderEpoch = r.self, r.assignment.LeaderEpoch
 	r.proposal, r.proposedAt = &p, now
 	out.Proposals = append(out.Proposals, p)
 }

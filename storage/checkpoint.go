@@ -55,7 +55,7 @@ func (l *Log) addCheckpoint(state []byte, committed int64) {
 // truncation nor a crash can undo, or -1.
 func (l *Log) safeCheckpoint(committed int64) int {
 	for i, c := range slices.Backward(l.checkpoints) {
-		if c.Offset <= committed && l.segmentOf(c).isSealed() {
+		if s := l.segmentOf(c); c.Offset <= committed && (s.isSealed() || !s.volume.row.Caching) {
 			return i
 		}
 	}

@@ -29,6 +29,9 @@ func (e *DamageError) Error() string {
 // first batch is read whatever its size. It returns the offset to read next,
 // and an error only if it could read nothing.
 func (l *Log) Read(dst *buffers.Buffer, from, end int64, limit int, always bool) (next int64, err error) {
+	if s, ok := l.segmentAt(from); ok && s.End > s.Base { // Guess the size, to spare regrowing dst.
+		dst.Reserve(int(min(int64(limit), (s.Bytes/(s.End-s.Base)+1)*(end-from))))
+	}
 	next = from
 	err = l.walk(from, end, everySegment, func(c *cursor) (more bool, err error) {
 		fits := func(size int) bool { return size <= limit || always && next == from }

@@ -49,8 +49,9 @@ func (l *Log) Trim(start, committed int64) error {
 }
 
 // dropTrimmed lets go of segments below the start. Those that a replay from
-// the safe checkpoint would read stay, as does the record of the segment that
-// the checkpoint is tied to. So an emptied log still knows its end.
+// the safe checkpoint would read stay. So does the record, without its batches,
+// of a segment that the checkpoint is tied to or that an unsealed one continues.
+// An emptied log therefore still knows its end.
 func (l *Log) dropTrimmed(committed int64) (freed bool) {
 	safe := l.safeCheckpoint(committed)
 	if safe < 0 {
@@ -60,12 +61,12 @@ func (l *Log) dropTrimmed(committed int64) (freed bool) {
 	l.dropCheckpoints(func(c *checkpoint) bool { return c.Segment < anchor.Segment })
 	holder, below := l.segmentOf(anchor), min(l.start, anchor.Offset)
 	dead := 0
-	for _, s := range l.segments {
+	for i, s := range l.segments {
 		if s.End > below || !s.isSealed() {
 			break
 		}
 		freed = freed || s.volume != nil
-		if s == holder {
+		if s == holder || !l.segments[i+1].isSealed() {
 			l.release(s)
 			break
 		}

@@ -40,6 +40,9 @@ func (w *Builder) Add(key, value []byte) {
 	w.batch.setInt32(atCount, count+1)
 }
 
+// Size is how many bytes the batch has so far.
+func (w *Builder) Size() int { return len(w.batch) }
+
 // Batch finishes the batch, which must have a record.
 func (w *Builder) Batch() Batch { return w.batch.finish() }
 

@@ -11,7 +11,6 @@ import (
 // FromReplica carries a replica's proposal.
 type FromReplica struct {
 	PartitionID
-	From partitions.Incarnation
 	partitions.Proposal
 }
 
@@ -25,6 +24,10 @@ func (c *FromReplica) apply(d *draft) error {
 	switch c.Kind {
 	case partitions.RenewEpoch:
 		d.renew = true
+	case partitions.ReportDamage:
+		if len(without(union(d.ISR, d.Eligible), c.From.Node)) > 0 {
+			d.distrust(c.From.Node)
+		}
 	case partitions.ReportEnd:
 		if !slices.ContainsFunc(d.Ends, func(end LogEnd) bool { return end.Node == c.From.Node }) {
 			d.Ends = append(slices.Clip(d.Ends), LogEnd{c.From.Node, c.LastEpoch, c.End})
@@ -53,26 +56,19 @@ func (m *Image) isCurrent(run partitions.Incarnation) bool {
 	return b != nil && b.Epoch == run.BrokerEpoch
 }
 
-// Resign takes a replica that cannot do its job out of the ISR, and so out of
-// the lead, unless there is nobody to take over.
+// Resign takes a replica that keeps failing out of the ISR, and so out of the
+// lead, unless there is nobody to take over.
 type Resign struct {
 	PartitionID
 	From partitions.Incarnation
-	// Damaged is set if it has lost records, and so must not be elected later.
-	Damaged bool `json:",omitempty"`
 }
 
 func (c *Resign) apply(d *draft) error {
-	node := c.From.Node
-	switch {
-	case !d.image.isCurrent(c.From):
+	if !d.image.isCurrent(c.From) {
 		return kerr.StaleBrokerEpoch
-	case len(without(union(d.ISR, d.Eligible), node)) == 0:
-		return kerr.EligibleLeadersNotAvailable
-	case c.Damaged:
-		d.distrust(node)
-	case len(without(d.ISR, node)) > 0:
-		d.setISR(without(d.ISR, node))
+	}
+	if others := without(d.ISR, c.From.Node); len(others) > 0 {
+		d.setISR(others)
 	}
 	return nil
 }

@@ -1,0 +1,226 @@
+// Package actors runs a node: the supervision tree, and the actors that carry
+// out what the state machines decide.
+//
+//	node
+//	├── controller            Raft, and the metadata that it orders
+//	└── replicas              starts and stops replicas as the metadata says
+//	    └── replica           one per partition on this node
+//	        └── coordinator   while it leads a partition of an internal topic
+//
+// An actor that panics is restarted alone, from storage. Mailboxes are
+// unbounded; whoever sends bytes into one holds credit for them first.
+package actors
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupe-broker/troupe/actors/mesh"
+	"github.com/troupe-broker/troupe/internal/batch"
+	"github.com/troupe-broker/troupe/internal/buffers"
+	"github.com/troupe-broker/troupe/internal/settings"
+	"github.com/troupe-broker/troupe/partitions/controller"
+	"github.com/troupe-broker/troupe/storage"
+)
+
+// Config is what a Node is made of.
+type Config struct {
+	Settings *settings.Node
+	Store    *storage.Store
+	// Endpoints are where clients reach this node.
+	Endpoints []controller.Endpoint
+	// Cluster is nil for a node that has no cluster port.
+	Cluster *ClusterConfig
+	Logger  *slog.Logger
+}
+
+// ClusterConfig says how a node finds its cluster.
+type ClusterConfig struct {
+	Listen, Advertise string
+	Join              []string
+	// BootstrapExpect is how many new nodes must meet to found a cluster.
+	BootstrapExpect int
+	Secret          string
+}
+
+// Node is the actors of one broker, and the way in to them.
+type Node struct {
+	Config
+	ID      int32
+	Buffers *buffers.Pool
+	Codecs  *batch.Codecs
+
+	system     *actor.ActorSystem
+	root       *actor.PID
+	controller atomic.Pointer[actor.PID]
+	replicas   atomic.Pointer[actor.PID]
+	stopped    chan struct{}
+
+	// session tells this run's registration from those of earlier runs.
+	session  uint64
+	draining atomic.Bool
+	metadata metadata
+	local    localReplicas
+	ids      producerIDs
+
+	mesh  *mesh.Mesh // Nil without a cluster port.
+	peers sync.Map   // Node id → *peer.
+	calls calls
+	// throttledTurn is held by the one throttled read that may be under way.
+	throttledTurn chan struct{}
+
+	// ctx ends when the node stops, which then waits for the work that uses it.
+	ctx    context.Context
+	cancel context.CancelFunc
+	workMu sync.RWMutex
+	work   sync.WaitGroup
+}
+
+// Start returns once the node is a live member of its cluster, and its replicas
+// know their roles. It waits for a majority of the controller as long as ctx lets it.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	n := &Node{
+		Config:        config,
+		ID:            config.Settings.ID,
+		Buffers:       new(buffers.Pool),
+		stopped:       make(chan struct{}),
+		session:       rand.Uint64(),
+		throttledTurn: make(chan struct{}, 1),
+	}
+	n.Codecs = batch.NewCodecs(n.Buffers)
+	n.metadata.publish(controller.NewImage())
+	n.metadata.leader.Store(noNode)
+	n.ctx, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	n.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
+		return slog.New(slog.DiscardHandler) // Failures are logged by supervised.
+	}))
+	n.system.ProcessRegistry.RegisterAddressResolver(n.resolve)
+
+	if err := n.start(ctx); err != nil {
+		return nil, errors.Join(err, n.Stop())
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context) error {
+	clusterID, err := n.findCluster(ctx)
+	if err != nil {
+		return err
+	}
+	n.root = n.spawn(n.system.Root, "node", func() supervisedActor { return &rootActor{node: n} })
+	if n.mesh != nil {
+		if err := n.mesh.Enter(clusterID, n.receive); err != nil {
+			return err
+		}
+	}
+	waiting := time.AfterFunc(5*time.Second, func() {
+		n.Logger.Warn("waiting for a majority of the controller's voters", "cluster", clusterID)
+	})
+	defer waiting.Stop()
+	if err := n.awaitImage(ctx, func(m *controller.Image) bool { return n.registration(m) != nil }); err != nil {
+		return err
+	}
+	return n.Store.ForgetLoss()
+}
+
+// registration is this run's entry in the metadata, or nil if it has none.
+func (n *Node) registration(m *controller.Image) *controller.Broker {
+	if b := m.Brokers[n.ID]; b != nil && b.Session == n.session {
+		return b
+	}
+	return nil
+}
+
+// Drain hands this node's leaderships to others, so that clients move on before
+// it stops. It gives up when ctx ends, as it must if the majority is gone.
+func (n *Node) Drain(ctx context.Context) {
+	m := n.Image()
+	self := n.registration(m)
+	if self == nil || len(m.Brokers) == 1 || n.metadata.leader.Load() == noNode {
+		return
+	}
+	n.draining.Store(true)
+	// Giving up only means that the others notice by themselves.
+	_, _ = n.Administer(ctx, controller.Command{SetFenced: &controller.SetFenced{Node: n.ID, Epoch: self.Epoch, Fenced: true}})
+	done := make(chan struct{})
+	n.send(n.controller.Load(), &handOver{done})
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}
+
+// Stop ends every actor and goroutine of the node. The Store stays open.
+func (n *Node) Stop() (err error) {
+	n.workMu.Lock()
+	n.cancel()
+	n.workMu.Unlock()
+	if n.root != nil {
+		n.system.Root.Stop(n.root)
+		<-n.stopped
+	}
+	n.work.Wait()
+	if n.mesh != nil {
+		err = n.mesh.Close()
+	}
+	n.system.Shutdown()
+	return err
+}
+
+// background runs work that blocks, unless the node is stopping. It must return
+// soon after the node's context ends.
+func (n *Node) background(work func()) {
+	n.workMu.RLock()
+	defer n.workMu.RUnlock()
+	if n.ctx.Err() == nil {
+		n.work.Go(work)
+	}
+}
+
+func (n *Node) send(to *actor.PID, message any) {
+	if to != nil {
+		n.system.Root.Send(to, message)
+	}
+}
+
+// after sends a message later. Actors tag theirs, or stop the timer, since it
+// may outlive the instance that set it.
+func (n *Node) after(delay time.Duration, to *actor.PID, message any) *time.Timer {
+	return time.AfterFunc(delay, func() { n.send(to, message) })
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// rootActor supervises the node's two branches.
+type rootActor struct {
+	supervisor
+	node *Node
+}
+
+func (a *rootActor) receive(ctx actor.Context) {
+	n := a.node
+	switch ctx.Message().(type) {
+	case *actor.Started:
+		n.replicas.Store(n.spawn(ctx, "replicas", func() supervisedActor { return &replicasActor{node: n} }))
+		n.controller.Store(n.spawn(ctx, "controller", func() supervisedActor { return &controllerActor{node: n} }))
+	case *actor.Stopped:
+		close(n.stopped)
+	}
+}
+
+func (a *rootActor) halt(any) {}
