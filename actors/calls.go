@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"sync"
@@ -24,6 +25,7 @@ const (
 	awaitIndexCall callType = iota + 1
 	writeMarkersCall
 	checkTransactionCall
+	quorumCall
 )
 
 // call asks something of another node, which sends a reply with the same id.
@@ -52,6 +54,9 @@ func (n *Node) call(ctx context.Context, to int32, kind callType, body []byte) (
 	id, done := rand.Int64(), make(chan []byte, 1)
 	n.calls.waiting.Store(id, done)
 	defer n.calls.waiting.Delete(id)
+	if !n.Image().IsLive(to) {
+		return nil, errUnreachable
+	}
 	n.send(n.peer(to).pid, &call{id, kind, body})
 	for deadline := time.After(callTimeout); ; {
 		current := n.metadata.current.Load()
@@ -98,6 +103,8 @@ func (n *Node) serve(from int32, c *call) {
 		if len(c.body) == 8 && n.awaitIndex(ctx, binary.BigEndian.Uint64(c.body)) == nil {
 			r.body = []byte{}
 		}
+	case quorumCall:
+		r.body, _ = json.Marshal(n.metadata.quorum.Load()) // Plain fields cannot fail.
 	case writeMarkersCall:
 		request = &kmsg.WriteTxnMarkersRequest{Version: writeMarkersVersion}
 	case checkTransactionCall:

@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"context"
+	"encoding/json"
 	"slices"
 
 	"go.etcd.io/raft/v3"
@@ -124,8 +126,17 @@ type QuorumMember struct {
 	LogEnd int64
 }
 
-// Quorum returns the controller's state as of its last tick.
-func (n *Node) Quorum() *Quorum { return n.metadata.quorum.Load() }
+// LeaderQuorum returns the controller's state as its leader saw it at its last
+// tick or, if that does not answer, as this node did.
+func (n *Node) LeaderQuorum(ctx context.Context) *Quorum {
+	if leader := n.ControllerID(); leader != n.ID {
+		q := new(Quorum)
+		if body, err := n.call(ctx, leader, quorumCall, nil); err == nil && json.Unmarshal(body, q) == nil {
+			return q
+		}
+	}
+	return n.metadata.quorum.Load()
+}
 
 func (a *controllerActor) publishQuorum() {
 	status := a.raft.BasicStatus()

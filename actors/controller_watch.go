@@ -123,14 +123,10 @@ func (a *controllerActor) watchSelf() {
 
 func (n *Node) register() *controller.Register {
 	loss := n.Store.Loss()
-	r := &controller.Register{LostCache: loss.Cache, Damaged: loss.Damage, Registration: controller.Registration{
+	return &controller.Register{LostCache: loss.Cache, Damaged: loss.Damage, Registration: controller.Registration{
 		ID: n.ID, DirectoryID: n.Store.Identity().DirectoryID, Session: n.session,
-		Endpoints: n.Endpoints, Rack: n.Settings.Rack, TopicDefaults: n.Settings.Inherited(),
+		Endpoints: n.Endpoints, ClusterAddress: n.ClusterAddress(), Rack: n.Settings.Rack, TopicDefaults: n.Settings.Inherited(),
 	}}
-	if n.mesh != nil {
-		r.ClusterAddress = n.mesh.Address()
-	}
-	return r
 }
 
 // handOver asks a node that leads the controller to pass that on, and close done.

@@ -112,7 +112,7 @@ func (n *Node) newMachine(topic string) coordinator.Machine {
 			NextProducerID: n.producerIDAtHand, OffsetsPartition: n.offsetsPartition,
 		})
 	}
-	group := n.Image().Layers(n.ID).Group(nil)
+	group := n.topics().image.Layers(n.ID).Group(nil)
 	return groups.New(groups.Config{
 		Seed:                  rand.Uint64(),
 		InitialRebalanceDelay: n.initialRebalanceDelay,
@@ -143,6 +143,10 @@ func (n *Node) offsetsPartition(group string) coordinator.TopicPartition {
 
 // topicsView shows an image to a coordinator.
 type topicsView struct{ image *controller.Image }
+
+// topics is never older than the metadata that made a coordinator. It would take
+// a topic that it could not find for deleted, and drop its offsets.
+func (n *Node) topics() topicsView { return topicsView{n.metadata.applied.Load()} }
 
 func viewOf(t *controller.Topic) (coordinator.Topic, bool) {
 	if t == nil {

@@ -99,7 +99,7 @@ func (a *coordinatorActor) receive(ctx actor.Context) {
 		}
 	case topicsChangedEvent:
 		if a.machine != nil {
-			a.machine.TopicsChanged(now, topicsView{a.replica.node.Image()}, &a.effects)
+			a.machine.TopicsChanged(now, a.replica.node.topics(), &a.effects)
 		}
 	case timerFired:
 		if a.timerSet = (time.Time{}); a.machine != nil {
@@ -179,7 +179,7 @@ func (a *coordinatorActor) load(now time.Time, end int64) {
 		next = after
 	}
 	a.machine = machine
-	machine.Resume(now, topicsView{n.Image()}, &a.effects)
+	machine.Resume(now, n.topics(), &a.effects)
 }
 
 func replay(codecs *batch.Codecs, machine coordinator.Machine, b batch.Batch) (err error) {

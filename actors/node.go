@@ -138,6 +138,14 @@ func (n *Node) registration(m *controller.Image) *controller.Broker {
 	return nil
 }
 
+// ClusterAddress is where other nodes reach this one, or "" if they cannot.
+func (n *Node) ClusterAddress() string {
+	if n.mesh == nil {
+		return ""
+	}
+	return n.mesh.Address()
+}
+
 // Drain hands this node's leaderships to others, so that clients move on before
 // it stops. It gives up when ctx ends, as it must if the majority is gone.
 func (n *Node) Drain(ctx context.Context) {

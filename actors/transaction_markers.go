@@ -23,7 +23,7 @@ const writeMarkersVersion = 2
 // coordinator has taken over.
 func (n *Node) deliverMarkers(ctx context.Context, m coordinator.Markers, coordinatorEpoch int32) bool {
 	for backoff := 5 * time.Millisecond; ; backoff = min(2*backoff, 200*time.Millisecond) {
-		image, byLeader := n.Image(), make(map[int32][]coordinator.TopicPartition)
+		image, byLeader := n.topics().image, make(map[int32][]coordinator.TopicPartition)
 		for _, tp := range m.Partitions {
 			if p := image.Topic(tp.Topic).Partition(tp.Partition); p != nil {
 				byLeader[p.Leader] = append(byLeader[p.Leader], tp)

@@ -46,10 +46,11 @@ func openDirectory(path string, nodeID int32) (*directory, error) {
 	if _, err := os.Stat(filepath.Join(path, "meta.properties")); err == nil {
 		return nil, fmt.Errorf("data directory %s holds Apache Kafka's own data, which Troupe does not read or change", path)
 	}
-	if err := os.MkdirAll(path, privateDir); err != nil {
+	absolute, err := filepath.Abs(path)
+	if err := errors.Join(err, os.MkdirAll(path, privateDir)); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}
-	d := &directory{path: path, lock: flock.New(filepath.Join(path, "lock"))}
+	d := &directory{path: absolute, lock: flock.New(filepath.Join(path, "lock"))}
 	if locked, err := d.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	} else if !locked {

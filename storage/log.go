@@ -42,6 +42,14 @@ func (l *Log) Segments() []Segment {
 	return live
 }
 
+// Size is how many bytes of batches those segments hold.
+func (l *Log) Size() (size int64) {
+	for _, s := range l.Segments() {
+		size += s.Bytes
+	}
+	return size
+}
+
 func (l *Log) last() Segment {
 	if len(l.segments) == 0 {
 		return Segment{}

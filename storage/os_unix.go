@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func freeBytes(dir string) (int64, error) {
+func diskSpace(dir string) (total, free int64, err error) {
 	var fs unix.Statfs_t
-	err := unix.Statfs(dir, &fs)
-	return int64(fs.Bavail * uint64(fs.Bsize)), os.NewSyscallError("statfs", err)
+	err = unix.Statfs(dir, &fs)
+	return int64(fs.Blocks * uint64(fs.Bsize)), int64(fs.Bavail * uint64(fs.Bsize)), os.NewSyscallError("statfs", err)
 }
 
 func syncDir(dir string) error {

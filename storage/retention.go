@@ -12,12 +12,8 @@ type Retention struct {
 // Segments expire whole and oldest first, and only once they are committed.
 func (l *Log) Expired(keep Retention, nowMillis, committed int64) int64 {
 	start, _ := l.Bounds()
-	segments := l.Segments()
-	var size int64
-	for _, s := range segments {
-		size += s.Bytes
-	}
-	for _, s := range segments {
+	size := l.Size()
+	for _, s := range l.Segments() {
 		newest := s.MaxTimestamp
 		if newest < 0 { // Records need not have timestamps.
 			newest = s.Created

@@ -52,7 +52,7 @@ func (s *space) check() error {
 func (s *space) measure() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	free, err := freeBytes(s.dir)
+	_, free, err := diskSpace(s.dir)
 	s.low.Store(err == nil && free < reserveBytes)
 	if !s.low.Load() && !s.ballasted {
 		if f, err := os.OpenFile(s.ballast(), os.O_WRONLY|os.O_CREATE, privateFile); err == nil {
@@ -66,13 +66,13 @@ func (s *space) measure() {
 func (s *space) ensure() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if free, err := freeBytes(s.dir); err != nil || free >= housekeepingBytes {
+	if _, free, err := diskSpace(s.dir); err != nil || free >= housekeepingBytes {
 		return err
 	}
 	s.low.Store(true)
 	s.ballasted = false
 	_ = os.Remove(s.ballast()) // It may be gone already; the new reading decides.
-	if free, err := freeBytes(s.dir); err != nil || free >= housekeepingBytes {
+	if _, free, err := diskSpace(s.dir); err != nil || free >= housekeepingBytes {
 		return err
 	}
 	return ErrDiskFull

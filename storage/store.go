@@ -76,11 +76,11 @@ func Open(opts Options) (_ *Store, err error) {
 			err = fmt.Errorf("data directory %s: %w", opts.Dir, errors.Join(err, s.release()))
 		}
 	}()
-	s.space = newSpace(opts.Dir)
-	if s.catalog, err = openCatalog(filepath.Join(opts.Dir, "catalog"), s.space, s.logger); err != nil {
+	s.space = newSpace(s.path)
+	if s.catalog, err = openCatalog(filepath.Join(s.path, "catalog"), s.space, s.logger); err != nil {
 		return nil, err
 	}
-	if s.raft, err = openRaftLog(filepath.Join(opts.Dir, "controller"), s.space, s.logger); err != nil {
+	if s.raft, err = openRaftLog(filepath.Join(s.path, "controller"), s.space, s.logger); err != nil {
 		return nil, err
 	}
 	if err := s.recover(); err != nil {
@@ -145,6 +145,12 @@ func (s *Store) ForgetLoss() error {
 	s.mu.Unlock()
 	return s.flush()
 }
+
+// Path is the data directory.
+func (s *Store) Path() string { return s.path }
+
+// DiskSpace is the size of the disk under the data directory, and how much of it is free.
+func (s *Store) DiskSpace() (total, free int64, err error) { return diskSpace(s.path) }
 
 // Writable fails while the disk is too full to take new records.
 func (s *Store) Writable() error { return s.space.check() }

@@ -193,3 +193,14 @@ func (m *Image) Assignment(t *Topic, p *Partition) partitions.Assignment {
 	}
 	return a
 }
+
+// NearestReplica is the in-sync replica in a rack, the leader if that is one, or -1.
+func (m *Image) NearestReplica(id PartitionID, rack string) int32 {
+	p, nearest := m.Topics[id.Topic].Partition(id.Partition), partitions.NoLeader
+	for i := 0; p != nil && i < len(p.ISR); i++ {
+		if node := p.ISR[i]; m.Brokers[node].Rack == rack && (nearest == partitions.NoLeader || node == p.Leader) {
+			nearest = node
+		}
+	}
+	return nearest
+}

@@ -22,7 +22,19 @@ const AllBrokers Resource = "broker/"
 func BrokerResource(node int32) Resource { return AllBrokers + Resource(strconv.Itoa(int(node))) }
 
 // GroupResource names a consumer group.
-func GroupResource(group string) Resource { return "group/" + Resource(group) }
+func GroupResource(group string) Resource { return groupPrefix + Resource(group) }
+
+const groupPrefix = "group/"
+
+// ConfiguredGroups lists the groups that have settings of their own.
+func (m *Image) ConfiguredGroups() (groups []string) {
+	for _, resource := range slices.Sorted(maps.Keys(m.Settings)) {
+		if group, ok := strings.CutPrefix(string(resource), groupPrefix); ok {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
 
 // AlterSettings changes the settings of Topic or, if that is empty, of Resource.
 type AlterSettings struct {
@@ -86,10 +98,19 @@ func (m *Image) MinISR(t *Topic, p *Partition) (least int) {
 		least = max(least, m.Layers(node).MinISR(t.Settings))
 	}
 	settled := len(p.Replicas) - len(p.Adding)
-	if least == 0 && settled >= DefaultReplicas {
-		return 2
+	if least == 0 {
+		return DefaultMinISR(settled)
 	}
 	return max(1, min(least, settled))
+}
+
+// DefaultMinISR keeps two copies of every record wherever that still lets one
+// replica fail.
+func DefaultMinISR(replicas int) int {
+	if replicas >= DefaultReplicas {
+		return 2
+	}
+	return 1
 }
 
 // IsCaching reports whether a broker acknowledges a topic's writes unsynced.

@@ -1,0 +1,183 @@
+package frontend
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/troupe-broker/troupe/actors"
+	"github.com/troupe-broker/troupe/internal/buffers"
+)
+
+const (
+	// A frame above smallFrameBytes takes credit before it is read, and must
+	// then arrive within largeFrameTimeout.
+	smallFrameBytes   = 4 << 20
+	largeFrameTimeout = 30 * time.Second
+	// maxOtherFrameBytes limits every request but Produce, since decoding can
+	// take forty times a request's size.
+	maxOtherFrameBytes = 8 << 20
+)
+
+// conn is one client's connection.
+//
+// Its goroutine reads requests and carries them out in order. Produce requests
+// overlap: each is passed to its replicas, and answered by a second goroutine.
+// Any other request first waits for those, and is answered before the next is read.
+type conn struct {
+	*Server
+	listener string
+	socket   net.Conn
+	reader   *bufio.Reader
+	client   actors.Client
+
+	produces   chan *produceCall // Nil until the first.
+	unanswered sync.WaitGroup
+}
+
+// call is one request being served.
+type call struct {
+	*conn
+	ctx           context.Context
+	correlationID int32
+	// frame holds the request's bytes. It is left to the garbage collector,
+	// since coordinators keep parts of requests, unless a handler recycles it.
+	frame *buffers.Buffer
+}
+
+func newConn(s *Server, listener string, socket net.Conn) *conn {
+	c := &conn{Server: s, listener: listener, socket: socket, reader: bufio.NewReader(socket)}
+	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
+		c.client.Host = "/" + address.IP.String() // As Java prints it.
+	}
+	return c
+}
+
+func (c *conn) serve() {
+	defer c.close()
+	defer c.finishProduces()
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.node.Logger.Error("a request failed; closing its connection", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		}
+	}()
+	for {
+		frame, err := c.readFrame()
+		if err == nil {
+			err = c.dispatch(frame)
+		}
+		if err != nil {
+			if _, network := errors.AsType[net.Error](err); !network && !errors.Is(err, io.EOF) && c.Server.ctx.Err() == nil {
+				c.node.Logger.Debug("closing a connection", "client", c.socket.RemoteAddr(), "cause", err)
+			}
+			return
+		}
+	}
+}
+
+func (c *conn) close() { _ = c.socket.Close() } // The client learns all it needs from the closing.
+
+func (c *conn) readFrame() (*buffers.Buffer, error) {
+	if err := c.readWithin(c.node.Settings.IdleTimeout); err != nil {
+		return nil, err
+	}
+	head, err := c.reader.Peek(4)
+	if err != nil {
+		return nil, err
+	}
+	size := int32(binary.BigEndian.Uint32(head))
+	if size < minHeaderBytes || size > c.node.Settings.MaxRequestBytes {
+		return nil, fmt.Errorf("a request of %d bytes is outside the limits", size)
+	}
+	if head, err = c.reader.Peek(6); err != nil {
+		return nil, err
+	}
+	isProduce := kmsg.Key(binary.BigEndian.Uint16(head[4:])) == kmsg.Produce
+	if !isProduce && size > maxOtherFrameBytes {
+		return nil, fmt.Errorf("a request of %d bytes is too large for its kind", size)
+	}
+	if size > smallFrameBytes {
+		if err := c.largeFrames.Acquire(c.Server.ctx, int64(size)); err != nil {
+			return nil, err
+		}
+		defer c.largeFrames.Release(int64(size))
+		if err := c.readWithin(largeFrameTimeout); err != nil {
+			return nil, err
+		}
+	}
+	var frame *buffers.Buffer
+	if isProduce {
+		frame = c.node.Buffers.Get(int(size))
+		frame.B = frame.B[:size]
+	} else {
+		frame = &buffers.Buffer{B: make([]byte, size)}
+	}
+	_, _ = c.reader.Discard(4) // They were peeked at.
+	_, err = io.ReadFull(c.reader, frame.B)
+	return frame, err
+}
+
+// readWithin checks for a closing server last, so as not to undo Close's deadline.
+func (c *conn) readWithin(timeout time.Duration) error {
+	return errors.Join(c.socket.SetReadDeadline(time.Now().Add(timeout)), c.Server.ctx.Err())
+}
+
+func (c *conn) dispatch(frame *buffers.Buffer) error {
+	h, body, err := parseHeader(frame.B)
+	if err != nil {
+		return err
+	}
+	if c.client.ID != string(h.clientID) {
+		c.client.ID = string(h.clientID)
+	}
+	if h.key != kmsg.Produce {
+		c.unanswered.Wait()
+	}
+	call := &call{conn: c, ctx: c.Server.ctx, correlationID: h.correlationID, frame: frame}
+	r := c.route(h.key)
+	if r == nil || h.version < r.oldest || h.version > r.newest {
+		if h.key == kmsg.ApiVersions {
+			return call.reply(call.refuseAPIVersion())
+		}
+		return fmt.Errorf("API %d is not served at version %d", h.key, h.version)
+	}
+	request := h.key.Request()
+	request.SetVersion(h.version)
+	if err := decodeBody(request, body); err != nil {
+		return err
+	}
+	return r.serve(call, request)
+}
+
+func (c *call) reply(response kmsg.Response) error {
+	out := c.node.Buffers.Get(0)
+	defer out.Release()
+	out.B = appendResponse(out.B, c.correlationID, response)
+	return c.write(out.B)
+}
+
+func (c *conn) write(parts ...[]byte) error {
+	if err := c.socket.SetWriteDeadline(time.Now().Add(c.node.Settings.IdleTimeout)); err != nil {
+		return err
+	}
+	_, err := (*net.Buffers)(&parts).WriteTo(c.socket)
+	return err
+}
+
+// within limits the call to a client's timeout. One too short for any work, such
+// as the zero that some clients send, is raised.
+func (c *call) within(millis int32) context.CancelFunc {
+	const least = 5 * time.Second
+	var cancel context.CancelFunc
+	c.ctx, cancel = context.WithTimeout(c.ctx, max(least, time.Duration(millis)*time.Millisecond))
+	return cancel
+}

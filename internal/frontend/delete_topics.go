@@ -1,0 +1,51 @@
+package frontend
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/troupe-broker/troupe/internal/fault"
+	"github.com/troupe-broker/troupe/partitions/controller"
+)
+
+func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) kmsg.Response {
+	defer c.within(request.TimeoutMillis)()
+	asked := request.Topics
+	for _, name := range request.TopicNames {
+		asked = append(asked, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	topics, twice := distinct(asked, refToDelete)
+	response := request.ResponseKind().(*kmsg.DeleteTopicsResponse)
+	response.Topics = make([]kmsg.DeleteTopicsResponseTopic, len(topics))
+	var ch changes
+	for i, topic := range topics {
+		ref, command := refToDelete(topic), new(controller.DeleteTopic)
+		t, err := ref.find(c.node.Image())
+		switch {
+		case !c.node.Settings.DeleteTopics:
+			err = fault.New(kerr.TopicDeletionDisabled, "delete.topic.enable is false")
+		case (topic.Topic == nil) == (ref.id == controller.TopicID{}):
+			err = fault.New(kerr.InvalidRequest, "a topic must be given by either its name or its id")
+		case twice[ref]:
+			err = errNamedTwice(ref.name)
+		case err == nil:
+			command.ID = t.ID
+		}
+		ch.add(controller.Command{DeleteTopic: command}, err, func(result controller.Result) {
+			r := &response.Topics[i]
+			r.Topic, r.TopicID, r.ErrorCode, r.ErrorMessage = topic.Topic, topic.TopicID, fault.Code(result.Err), fault.Message(result.Err)
+			if result.Err == nil {
+				r.Topic, r.TopicID = &t.Name, t.ID
+			}
+		})
+	}
+	c.apply(&ch, false)
+	return response
+}
+
+func refToDelete(topic kmsg.DeleteTopicsRequestTopic) topicRef {
+	if topic.Topic == nil {
+		return topicRef{id: topic.TopicID}
+	}
+	return topicRef{*topic.Topic, topic.TopicID}
+}

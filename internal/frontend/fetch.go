@@ -1,0 +1,197 @@
+package frontend
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/troupe-broker/troupe/actors"
+	"github.com/troupe-broker/troupe/internal/batch"
+	"github.com/troupe-broker/troupe/internal/buffers"
+	"github.com/troupe-broker/troupe/internal/fault"
+	"github.com/troupe-broker/troupe/partitions"
+	"github.com/troupe-broker/troupe/partitions/controller"
+)
+
+// The versions of Fetch from which something changed.
+const (
+	fetchWithZstd     = 10
+	fetchWithRedirect = 16
+)
+
+const readCommitted = 1
+
+// fetchCall is a Fetch request being filled.
+type fetchCall struct {
+	*call
+	request *kmsg.FetchRequest
+	reads   []partitionRead
+	// bytes have been read so far, of at most limit.
+	bytes, limit int
+	// urgent is set once waiting would be of no use.
+	urgent bool
+}
+
+// partitionRead is what one partition has yielded so far.
+type partitionRead struct {
+	*fetchPosition
+	replica *actors.Replica
+	err     error
+	view    partitions.View
+	records *buffers.Buffer
+	next    int64
+	full    bool
+
+	diverging   kmsg.FetchResponseTopicPartitionDivergingEpoch
+	readInstead int32 // A replica nearer to the client, or -1.
+}
+
+// fetch reads committed bytes straight from the logs, without the replicas'
+// mailboxes. If there are too few, it waits to be woken by a new View.
+func (c *call) fetch(request *kmsg.FetchRequest) error {
+	session, err := c.sessions.open(request)
+	if err != nil {
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.ErrorCode = fault.Code(err)
+		return c.reply(response)
+	}
+	defer session.release()
+	f := fetchCall{call: c, request: request, limit: int(min(request.MaxBytes, c.node.Settings.MaxFetchBytes))}
+	f.locate(session.positions)
+	defer f.releaseRecords()
+	if f.readAll(); !f.satisfied() {
+		f.wait()
+	}
+	return f.respond(session)
+}
+
+func (f *fetchCall) locate(positions []*fetchPosition) {
+	image := f.node.Image()
+	f.reads = make([]partitionRead, len(positions))
+	for i, position := range positions {
+		r := &f.reads[i]
+		r.fetchPosition, r.next, r.readInstead = position, position.offset, -1
+		r.diverging.Default()
+		if r.replica, r.err = f.replica(image, position.topic, position.partition); r.err == nil {
+			r.view = r.replica.CurrentView(f.ctx)
+			r.err = f.checkPosition(image, r)
+		}
+		r.full = r.diverging.Epoch >= 0 || r.readInstead >= 0
+		f.urgent = f.urgent || r.full
+	}
+}
+
+// checkPosition settles whether this is the right replica, and whether the
+// client's history is that of the log.
+func (f *fetchCall) checkPosition(image *controller.Image, r *partitionRead) error {
+	if err := r.view.CheckEpoch(r.leaderEpoch); err != nil {
+		return err
+	}
+	nearest := int32(-1)
+	if f.request.Rack != "" {
+		nearest = image.NearestReplica(r.replica.ID, f.request.Rack)
+	}
+	switch {
+	case r.replica.Settings().Rules.Codec == batch.Zstd && f.request.Version < fetchWithZstd:
+		return kerr.UnsupportedCompressionType
+	case !r.view.Leading && nearest != f.node.ID:
+		return kerr.NotLeaderForPartition
+	case r.view.Leading && nearest >= 0 && nearest != f.node.ID && r.offset >= r.view.Start && r.offset <= r.view.End:
+		r.readInstead = nearest
+	case r.view.Leading && r.lastEpoch >= 0 && r.offset >= r.view.Start:
+		epoch, end := r.view.EndOfEpoch(r.lastEpoch)
+		if end < 0 {
+			return kerr.OffsetOutOfRange
+		} else if epoch < r.lastEpoch || end < r.offset {
+			r.diverging.Epoch, r.diverging.EndOffset = epoch, end
+		}
+	}
+	return nil
+}
+
+func (f *fetchCall) satisfied() bool {
+	return f.urgent || f.bytes >= int(f.request.MinBytes) || f.request.MaxWaitMillis <= 0 || len(f.reads) == 0
+}
+
+func (f *fetchCall) wait() {
+	wake := make(chan struct{}, 1)
+	for i := range f.reads {
+		f.reads[i].replica.Watch(wake)
+	}
+	defer func() {
+		for i := range f.reads {
+			f.reads[i].replica.Unwatch(wake)
+		}
+	}()
+	timeout := time.NewTimer(min(time.Duration(f.request.MaxWaitMillis)*time.Millisecond, f.node.Settings.IdleTimeout))
+	defer timeout.Stop()
+	for f.readAll(); !f.satisfied(); f.readAll() {
+		select {
+		case <-wake:
+		case <-timeout.C:
+			return
+		case <-f.ctx.Done():
+			return
+		}
+	}
+}
+
+// readAll adds whatever has become readable since it was last called.
+func (f *fetchCall) readAll() {
+	for i := range f.reads {
+		r := &f.reads[i]
+		if r.err == nil && !r.full {
+			r.err = f.read(r)
+		}
+		f.urgent = f.urgent || r.err != nil
+	}
+}
+
+func (f *fetchCall) read(r *partitionRead) error {
+	view := r.replica.View()
+	if view.LeaderEpoch != r.view.LeaderEpoch || view.Leading != r.view.Leading {
+		return kerr.NotLeaderForPartition
+	}
+	r.view = view
+	if r.next < view.Start || r.next > view.End {
+		if !view.Leading { // Only the leader knows the log's bounds for sure.
+			return kerr.NotLeaderForPartition
+		}
+		return kerr.OffsetOutOfRange
+	}
+	end, held := view.Readable(f.request.IsolationLevel == readCommitted), r.size()
+	room := min(int(r.maxBytes)-held, f.limit-f.bytes)
+	if r.next >= end {
+		return nil
+	}
+	// The first batch of a reply is sent whatever its size, or a consumer with
+	// too small a limit would be stuck for good.
+	if first := f.bytes == 0; first || room > 0 {
+		if r.records == nil {
+			r.records = f.node.Buffers.Get(0)
+		}
+		next, err := r.replica.Log.Read(r.records, r.next, end, max(room, 0), first)
+		if err != nil && held == 0 {
+			return readFailure(r.replica, err)
+		}
+		r.next, f.bytes = next, f.bytes+r.size()-held
+	}
+	// Only whole batches are sent, so what is full may be short of its limit.
+	r.full = r.next < end
+	f.urgent = f.urgent || r.full && f.bytes+max(room-(r.size()-held), 0) >= int(f.request.MinBytes)
+	return nil
+}
+
+func (r *partitionRead) size() int {
+	if r.records == nil {
+		return 0
+	}
+	return len(r.records.B)
+}
+
+func (f *fetchCall) releaseRecords() {
+	for i := range f.reads {
+		f.reads[i].records.Release()
+	}
+}

@@ -1,0 +1,95 @@
+package frontend
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/troupe-broker/troupe/internal/fault"
+)
+
+// Records of at least spliceBytes are written from where they were read to, and
+// not copied into the reply.
+const spliceBytes = 4 << 10
+
+func (f *fetchCall) respond(session *fetchSession) error {
+	response := f.request.ResponseKind().(*kmsg.FetchResponse)
+	response.SessionID = session.id
+	var spliced [][]byte
+	for i := range f.reads {
+		r := &f.reads[i]
+		result := f.result(response, r)
+		if !session.report(r.fetchPosition, &result) {
+			continue
+		}
+		if len(result.RecordBatches) >= spliceBytes {
+			spliced, result.RecordBatches = append(spliced, result.RecordBatches), f.placeholder
+		}
+		last := len(response.Topics) - 1
+		if last < 0 || (topicRef{response.Topics[last].Topic, response.Topics[last].TopicID}) != r.topic {
+			response.Topics, last = append(response.Topics, kmsg.FetchResponseTopic{Topic: r.topic.name, TopicID: r.topic.id}), last+1
+		}
+		response.Topics[last].Partitions = append(response.Topics[last].Partitions, result)
+	}
+	session.rotate()
+	out := f.node.Buffers.Get(0)
+	defer out.Release()
+	out.B = appendResponse(out.B, f.correlationID, response)
+	return f.write(splice(out.B, f.placeholder, spliced, response.IsFlexible())...)
+}
+
+func (f *fetchCall) result(response *kmsg.FetchResponse, r *partitionRead) kmsg.FetchResponseTopicPartition {
+	result := kmsg.NewFetchResponseTopicPartition()
+	// Some clients cannot parse null records.
+	result.Partition, result.RecordBatches = r.partition, []byte{}
+	if r.err != nil {
+		result.ErrorCode, result.HighWatermark = fault.Code(r.err), -1
+		if leader, epoch, ok := f.redirect(r.err, r.topic, r.partition); ok && f.request.Version >= fetchWithRedirect {
+			result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch = leader.NodeID, epoch
+			if !slices.ContainsFunc(response.Brokers, func(b kmsg.FetchResponseBroker) bool { return b.NodeID == leader.NodeID }) {
+				response.Brokers = append(response.Brokers, kmsg.FetchResponseBroker(leader))
+			}
+		}
+		return result
+	}
+	result.HighWatermark, result.LastStableOffset, result.LogStartOffset = r.view.HighWatermark, r.view.Stable, r.view.Start
+	result.DivergingEpoch, result.PreferredReadReplica = r.diverging, r.readInstead
+	if r.size() > 0 {
+		result.RecordBatches = r.records.B
+	}
+	if f.request.IsolationLevel == readCommitted {
+		result.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+		if r.size() > 0 {
+			for _, txn := range r.view.Aborted.Overlapping(r.offset, r.next) {
+				result.AbortedTransactions = append(result.AbortedTransactions,
+					kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: txn.ProducerID, FirstOffset: txn.First})
+			}
+		}
+	}
+	return result
+}
+
+// splice cuts an encoded frame at each placeholder, and puts the next records in
+// its place. So the layout stays the codec's business, and records are not copied.
+// The placeholder is random and never leaves the process, so nothing else matches it.
+func splice(frame, placeholder []byte, records [][]byte, flexible bool) (parts [][]byte) {
+	appendLength := func(dst []byte, n int) []byte {
+		if flexible {
+			return kbin.AppendUvarint(dst, uint32(n)+1)
+		}
+		return kbin.AppendInt32(dst, int32(n))
+	}
+	mark := append(appendLength(nil, len(placeholder)), placeholder...)
+	rest, size := frame, len(frame)-4
+	for _, batches := range records {
+		at := bytes.Index(rest, mark)
+		front := appendLength(rest[:at], len(batches)) // It overwrites the mark, which is longer.
+		parts, rest = append(parts, front, batches), rest[at+len(mark):]
+		size += len(front) - at + len(batches) - len(mark)
+	}
+	binary.BigEndian.PutUint32(frame, uint32(size))
+	return append(parts, rest)
+}

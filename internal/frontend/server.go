@@ -1,0 +1,133 @@
+// Package frontend speaks Kafka's protocol. It has one file per API, each of
+// which translates a request and forwards it; the actors decide.
+package frontend
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/troupe-broker/troupe/actors"
+)
+
+// InProcess is the listener of connections made with Dial. Its clients are told
+// that this node is at InProcessHost, which names nothing on any network.
+const (
+	InProcess     = "IN-PROCESS"
+	InProcessHost = "in-process.invalid"
+	InProcessPort = 9092
+)
+
+// Server serves Kafka clients from one node.
+type Server struct {
+	node     *actors.Node
+	routes   []route
+	sessions fetchSessions
+	// produceCredit bounds the bytes between the sockets and the disks, and
+	// largeFrames those of large requests that are still arriving.
+	produceCredit, largeFrames *semaphore.Weighted
+	// placeholder stands for records while a Fetch reply is encoded.
+	placeholder []byte
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	// abandoned is closed when requests under way are waited for no longer.
+	abandoned chan struct{}
+
+	mu    sync.Mutex
+	conns map[*conn]struct{}
+}
+
+// New returns a Server that has no connections yet.
+func New(node *actors.Node) *Server {
+	s := &Server{
+		node:          node,
+		routes:        routes(),
+		sessions:      fetchSessions{limit: int(node.Settings.FetchSessions), byID: make(map[int32]*fetchSession)},
+		produceCredit: semaphore.NewWeighted(node.Settings.QueuedRequestBytes),
+		largeFrames:   semaphore.NewWeighted(2 * int64(node.Settings.MaxRequestBytes)),
+		placeholder:   []byte(rand.Text()),
+		abandoned:     make(chan struct{}),
+		conns:         make(map[*conn]struct{}),
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+// Serve accepts connections in the background, until Close closes the listener.
+func (s *Server) Serve(name string, listener net.Listener) {
+	s.running.Go(func() {
+		<-s.ctx.Done()
+		_ = listener.Close() // Nothing is lost with a listener.
+	})
+	s.running.Go(func() {
+		for {
+			socket, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil { // Most likely there are no descriptors left, which passes.
+				s.node.Logger.Warn("cannot accept a connection", "error", err)
+				time.Sleep(100 * time.Millisecond)
+				continue
+			}
+			s.adopt(name, socket)
+		}
+	})
+}
+
+// Dial connects to the server in memory.
+func (s *Server) Dial() (net.Conn, error) {
+	client, server := net.Pipe()
+	if !s.adopt(InProcess, server) {
+		return nil, net.ErrClosed
+	}
+	return client, nil
+}
+
+func (s *Server) adopt(listener string, socket net.Conn) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		_ = socket.Close() // Nothing was said on it.
+		return false
+	}
+	c := newConn(s, listener, socket)
+	s.conns[c] = struct{}{}
+	s.running.Go(func() {
+		c.serve()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	})
+	return true
+}
+
+// Close stops reading requests, gives those under way a moment to be answered,
+// and closes every connection.
+func (s *Server) Close() {
+	const grace = 2 * time.Second
+	s.mu.Lock()
+	s.cancel()
+	s.mu.Unlock()
+	s.eachConn(func(c *conn) { _ = c.socket.SetReadDeadline(time.Now()) }) // It fails only if closed already.
+	force := time.AfterFunc(grace, func() {
+		close(s.abandoned)
+		s.eachConn((*conn).close)
+	})
+	s.running.Wait()
+	force.Stop()
+}
+
+func (s *Server) eachConn(do func(*conn)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		do(c)
+	}
+}
