@@ -89,6 +89,9 @@ func (n *Node) Addr() string {
 // ClusterAddr is the address at which other nodes can join, or "" on a lone node.
 func (n *Node) ClusterAddr() string { return n.actors.ClusterAddress() }
 
+// Actors is the node's insides, for Troupe's own tools. It is not stable API.
+func (n *Node) Actors() *actors.Node { return n.actors }
+
 // Client returns a client that reaches this node in memory, and any others of
 // its cluster over the network. The caller closes it.
 func (n *Node) Client(opts ...kgo.Opt) (*kgo.Client, error) {

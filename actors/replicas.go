@@ -109,7 +109,7 @@ func (a *replicasActor) start(ctx actor.Context) {
 	a.running, a.byPID, a.stopping = map[controller.PartitionID]*Replica{}, map[string]*Replica{}, map[controller.PartitionID]bool{}
 	a.chores = []*chore{
 		{instance: a, interval: n.Settings.RetentionInterval, message: applyRetention{}},
-		{instance: a, interval: n.Settings.ProducerInterval, message: expireProducers{}},
+		{instance: a, interval: min(n.Settings.ProducerInterval, n.Settings.ProducerExpiry), message: expireProducers{}},
 	}
 	for _, c := range a.chores {
 		c.timer = n.after(c.interval, ctx.Self(), c)

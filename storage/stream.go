@@ -191,10 +191,14 @@ func (s *stream) stage(o *op, nowMillis int64) {
 	if o.kind == cutOp {
 		s.beginSegment(w, o.previous, o.offset, nowMillis)
 	} else {
-		if w.needsSegment(s.active, len(o.data), nowMillis) {
+		b := batch.Batch(o.data)
+		if w.needsSegment(s.active, b, nowMillis) {
 			s.beginSegment(w, w.tail.ID, w.tail.End, nowMillis)
 		}
-		s.entries = append(s.entries, w.tail.extend(batch.Batch(o.data)))
+		if w.tail.Bytes == 0 {
+			w.firstTimestamp = b.MaxTimestamp()
+		}
+		s.entries = append(s.entries, w.tail.extend(b))
 	}
 	o.tail = w.tail
 }

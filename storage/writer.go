@@ -40,8 +40,11 @@ type Writer struct {
 	checkpointDue, notified     atomic.Bool
 	failure                     atomic.Pointer[error]
 
-	unflushed bool    // Belongs to the caller.
-	tail      Segment // Belongs to the stream: the log's end, with what is being committed.
+	unflushed bool // Belongs to the caller.
+
+	// These belong to the stream. The tail includes what is being committed.
+	tail           Segment
+	firstTimestamp int64
 }
 
 // OpenWriter returns the log's Writer. Any earlier one must be closed.
@@ -150,15 +153,20 @@ func (w *Writer) err() error {
 	return nil
 }
 
-// needsSegment reports whether a batch of the given size must begin a new one.
-func (w *Writer) needsSegment(v *activeVolume, size int, nowMillis int64) bool {
+// needsSegment reports whether b must begin a new one.
+func (w *Writer) needsSegment(v *activeVolume, b batch.Batch, nowMillis int64) bool {
 	t := &w.tail
-	if t.Volume != v.id {
-		return true
+	if t.Volume != v.id || t.Bytes == 0 {
+		return t.Volume != v.id
+	}
+	// Age counts by the records' clock as well as ours, since retention goes by theirs.
+	age := nowMillis - t.Created
+	if w.firstTimestamp >= 0 {
+		age = max(age, b.MaxTimestamp()-w.firstTimestamp)
 	}
 	// An expired segment that grew would keep its old records' size and age.
 	start, _ := w.log.Bounds()
-	return t.Bytes > 0 && (t.End <= start || t.Bytes+int64(size) > w.segmentBytes.Load() || nowMillis-t.Created > w.segmentMillis.Load())
+	return t.End <= start || t.Bytes+int64(len(b)) > w.segmentBytes.Load() || age > w.segmentMillis.Load()
 }
 
 var errTooLarge = errors.New("the batch is larger than a volume")

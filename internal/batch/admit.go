@@ -67,8 +67,13 @@ func (c *Codecs) Admit(records []byte, rules *Rules, now int64) (Batch, error) {
 	return b, err
 }
 
+// minLegacyLength is the least that the length field held in any format.
+const minLegacyLength = 14
+
 func checkHeader(records []byte, rules *Rules) (Batch, error) {
-	if len(records) > atMagic && records[atMagic] != magic {
+	if len(records) > atMagic && (records[atMagic] > magic || Batch(records).int32(atLength) < minLegacyLength) {
+		return nil, fault.New(kerr.CorruptMessage, "the bytes are no record batch")
+	} else if len(records) > atMagic && records[atMagic] != magic {
 		return nil, fault.New(kerr.InvalidRecord, "message format v%d is not supported, only v2", records[atMagic])
 	}
 	b, rest, ok := Split(records)
