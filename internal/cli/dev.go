@@ -43,11 +43,14 @@ func (f *devFlags) run(cmd *cobra.Command) (err error) {
 	if f.nodes < 1 || f.nodes > maxNodes {
 		return fmt.Errorf("--nodes must be from 1 to %d", maxNodes)
 	}
+	if f.port == 0 && !cmd.Flags().Changed("http") {
+		f.http = "127.0.0.1:0"
+	}
 	dir, err := os.MkdirTemp("", "troupe-dev-")
 	if err != nil {
 		return err
 	}
-	var nodes []*troupe.Node
+	var nodes []*daemon
 	defer func() {
 		for _, node := range slices.Backward(nodes) {
 			err = errors.Join(err, node.Close())
@@ -68,7 +71,7 @@ func (f *devFlags) run(cmd *cobra.Command) (err error) {
 		if config.Cluster = cluster; i == 0 {
 			config.Cluster.BootstrapExpect = 0
 		}
-		node, err := troupe.Start(cmd.Context(), config)
+		node, err := startDaemon(cmd.Context(), config, nthAddress(f.http, i))
 		if err != nil {
 			return err
 		}

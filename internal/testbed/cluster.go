@@ -55,9 +55,13 @@ func (c *Cluster) addNode(id int32, env []string) error {
 	if err != nil {
 		return err
 	}
+	httpAddr, err := c.ports.reserve()
+	if err != nil {
+		return err
+	}
 	stem := filepath.Join(c.dir, fmt.Sprintf("node-%d", id))
 	c.Nodes = append(c.Nodes, &Node{
-		ID: id, Addr: addr, ClusterAddr: clusterAddr,
+		ID: id, Addr: addr, ClusterAddr: clusterAddr, HTTPAddr: httpAddr,
 		DataDir: stem, LogFile: stem + ".log",
 		env: env,
 	})

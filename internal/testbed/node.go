@@ -29,6 +29,8 @@ type Node struct {
 	// ClusterAddr is where the other nodes connect: Troupe's cluster port, or
 	// Kafka's controller listener.
 	ClusterAddr string
+	// HTTPAddr is where a Troupe node serves its probes, metrics and console.
+	HTTPAddr string
 	// DataDir holds the node's records. A Troupe node's may be pointed
 	// elsewhere between runs.
 	DataDir string

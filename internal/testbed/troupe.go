@@ -46,7 +46,7 @@ func (b *Bed) prepareTroupe(c *Cluster, config Config) error {
 	}
 	for _, n := range c.Nodes {
 		n.command = func() *exec.Cmd {
-			args := []string{"serve", "--data-dir", n.DataDir, "--listen", n.Addr, "--node-id", fmt.Sprint(n.ID)}
+			args := []string{"serve", "--data-dir", n.DataDir, "--listen", n.Addr, "--http", n.HTTPAddr, "--node-id", fmt.Sprint(n.ID)}
 			for _, assignment := range assignments(config.Settings) {
 				args = append(args, "--set", assignment)
 			}

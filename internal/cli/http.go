@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupe-broker/troupe"
+)
+
+const (
+	defaultHTTP = "127.0.0.1:9080"
+	httpOff     = "off"
+)
+
+// daemon is a node with what the command adds to the library: its HTTP port.
+type daemon struct {
+	*troupe.Node
+	httpAddr string // Empty if HTTP is off.
+	// routes is swapped once the node has started.
+	routes  atomic.Pointer[http.ServeMux]
+	closers []func() error
+}
+
+// startDaemon opens the HTTP port first, so that probes are answered while the
+// node recovers its data or waits for its cluster.
+func startDaemon(ctx context.Context, config troupe.Config, httpAddr string) (_ *daemon, err error) {
+	d := new(daemon)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, d.Close())
+		}
+	}()
+	starting := func() error { return errors.New("the node is starting") }
+	d.routes.Store(probes(starting))
+	if httpAddr != httpOff {
+		if err := d.serveHTTP(ctx, httpAddr, config.Logger); err != nil {
+			return nil, err
+		}
+	}
+	if d.Node, err = troupe.Start(ctx, config); err != nil {
+		return nil, err
+	}
+	d.closers = append(d.closers, d.Node.Close)
+	d.routes.Store(probes(d.Actors().Ready))
+	return d, nil
+}
+
+func (d *daemon) serveHTTP(ctx context.Context, address string, logger *slog.Logger) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("--http takes a free HOST:PORT, or off: %w", err)
+	}
+	server := &http.Server{
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.routes.Load().ServeHTTP(w, r) }),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	go func() { _ = server.Serve(listener) }() // It ends only by Close.
+	d.httpAddr, d.closers = listener.Addr().String(), append(d.closers, server.Close)
+	return nil
+}
+
+// Close stops the parts in the reverse of the order in which they started.
+func (d *daemon) Close() (err error) {
+	for i := len(d.closers) - 1; i >= 0; i-- {
+		err = errors.Join(err, d.closers[i]())
+	}
+	return err
+}
+
+func probes(ready func() error) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ready")
+	})
+	return mux
+}
+
+// nthAddress counts up from an address's port, unless that is 0 or there is none.
+func nthAddress(address string, n int) string {
+	host, portText, _ := net.SplitHostPort(address) // Listening reports a bad address.
+	if port, _ := strconv.Atoi(portText); port != 0 {
+		return net.JoinHostPort(host, strconv.Itoa(port+n))
+	}
+	return address
+}
