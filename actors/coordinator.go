@@ -112,15 +112,19 @@ func (n *Node) newMachine(topic string) coordinator.Machine {
 			NextProducerID: n.producerIDAtHand, OffsetsPartition: n.offsetsPartition,
 		})
 	}
-	group := n.topics().image.Layers(n.ID).Group(nil)
 	return groups.New(groups.Config{
 		Seed:                  rand.Uint64(),
 		InitialRebalanceDelay: n.initialRebalanceDelay,
 		MinSessionTimeout:     s.MinSession, MaxSessionTimeout: s.MaxSession, MaxSize: int(s.MaxGroupSize),
-		ConsumerHeartbeatInterval: group.HeartbeatInterval, ConsumerSessionTimeout: group.SessionTimeout, ConsumerMaxSize: int(s.MaxConsumerGroup),
+		ConsumerTiming: n.consumerTiming, ConsumerMaxSize: int(s.MaxConsumerGroup),
 		OffsetsRetention: s.OffsetsRetention, OffsetsRetentionCheckInterval: s.OffsetsInterval,
 		OffsetMetadataMaxBytes: int(s.OffsetMetadataBytes),
 	})
+}
+
+func (n *Node) consumerTiming(group string) groups.Timing {
+	image := n.topics().image
+	return groups.Timing(image.Layers(n.ID).Group(image.Settings[controller.GroupResource(group)]))
 }
 
 // initialRebalanceDelay is none on a lone node, where a developer is waiting.

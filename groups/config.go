@@ -23,11 +23,9 @@ type Config struct {
 	// MaxSize is group.max.size (no limit), for classic groups.
 	MaxSize int
 
-	// ConsumerHeartbeatInterval is group.consumer.heartbeat.interval.ms (5 s).
-	// A group that has changed lately is told a shorter one.
-	ConsumerHeartbeatInterval time.Duration
-	// ConsumerSessionTimeout is group.consumer.session.timeout.ms (45 s).
-	ConsumerSessionTimeout time.Duration
+	// ConsumerTiming is asked at each heartbeat, because a group's settings can
+	// change while it runs.
+	ConsumerTiming func(group string) Timing
 	// ConsumerMaxSize is group.consumer.max.size (no limit).
 	ConsumerMaxSize int
 
@@ -39,6 +37,15 @@ type Config struct {
 	OffsetMetadataMaxBytes int
 }
 
+// Timing paces the members of one consumer group.
+type Timing struct {
+	// HeartbeatInterval is consumer.heartbeat.interval.ms (5 s). A group that
+	// has changed lately is told a shorter one.
+	HeartbeatInterval time.Duration
+	// SessionTimeout is consumer.session.timeout.ms (45 s).
+	SessionTimeout time.Duration
+}
+
 func (c Config) withDefaults() Config {
 	if c.InitialRebalanceDelay == nil {
 		c.InitialRebalanceDelay = func() time.Duration { return 3 * time.Second }
@@ -46,8 +53,9 @@ func (c Config) withDefaults() Config {
 	c.MinSessionTimeout = positiveOr(c.MinSessionTimeout, 6*time.Second)
 	c.MaxSessionTimeout = positiveOr(c.MaxSessionTimeout, 30*time.Minute)
 	c.MaxSize = positiveOr(c.MaxSize, math.MaxInt32)
-	c.ConsumerHeartbeatInterval = positiveOr(c.ConsumerHeartbeatInterval, 5*time.Second)
-	c.ConsumerSessionTimeout = positiveOr(c.ConsumerSessionTimeout, 45*time.Second)
+	if c.ConsumerTiming == nil {
+		c.ConsumerTiming = func(string) Timing { return Timing{5 * time.Second, 45 * time.Second} }
+	}
 	c.ConsumerMaxSize = positiveOr(c.ConsumerMaxSize, math.MaxInt32)
 	c.OffsetsRetention = positiveOr(c.OffsetsRetention, 7*24*time.Hour)
 	c.OffsetsRetentionCheckInterval = positiveOr(c.OffsetsRetentionCheckInterval, 10*time.Minute)

@@ -173,7 +173,7 @@ func (c *Coordinator) resumeConsumerGroup(g *group) {
 }
 
 func (c *Coordinator) extendConsumerSession(g *group, id string) {
-	timeout := c.config.ConsumerSessionTimeout
+	timeout := c.config.ConsumerTiming(g.id).SessionTimeout
 	if classic := g.consumer.members[id].Classic; classic != nil {
 		timeout = millis(classic.SessionTimeoutMillis)
 	}

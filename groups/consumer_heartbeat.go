@@ -212,7 +212,7 @@ func (c *Coordinator) answerConsumer(g *group, id string, req *heartbeatRequest,
 
 	held := cg.assignments[id]
 	resp.MemberID, resp.MemberEpoch = &id, held.Epoch
-	resp.HeartbeatIntervalMillis = int32(c.heartbeatInterval(cg).Milliseconds())
+	resp.HeartbeatIntervalMillis = int32(c.heartbeatInterval(g).Milliseconds())
 	// A client sends every field when it joins, and after an error or a timeout.
 	full := req.RebalanceTimeoutMillis >= 0 && !r.silent && (req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
 	if full || r.epoch != held.Epoch || !slices.Equal(before, held.Assigned) {
@@ -227,11 +227,13 @@ func (c *Coordinator) answerConsumer(g *group, id string, req *heartbeatRequest,
 // heartbeatInterval is short after a change and grows back as the group stays
 // quiet. Members learn of changes only by asking, and changes come in bursts,
 // so even one that has its whole target should ask again soon.
-func (c *Coordinator) heartbeatInterval(cg *consumerGroup) time.Duration {
+func (c *Coordinator) heartbeatInterval(g *group) time.Duration {
 	const (
 		shortest  = 50 * time.Millisecond
 		perMember = 500 * time.Microsecond // Caps a group at 2,000 heartbeats a second.
 	)
-	quiet := c.now.Sub(cg.changedAt)
-	return min(max(quiet/4, shortest, time.Duration(len(cg.members))*perMember), c.config.ConsumerHeartbeatInterval)
+	timing, quiet := c.config.ConsumerTiming(g.id), c.now.Sub(g.consumer.changedAt)
+	// The two are set apart, and no pair of values may expire a member that obeys.
+	longest := min(timing.HeartbeatInterval, timing.SessionTimeout/2)
+	return min(max(quiet/4, shortest, time.Duration(g.size())*perMember), longest)
 }

@@ -128,6 +128,20 @@ func TestAQuietGroupWritesNothingEvenAfterAReload(t *testing.T) {
 	h.equal(h.status(), "consumer Assigning")
 }
 
+func TestNewTimingAppliesFromTheNextHeartbeat(t *testing.T) {
+	timings := map[string]Timing{testGroup: {15 * time.Second, time.Hour}}
+	h := newHarness(t, func(c *Config) { c.ConsumerTiming = func(group string) Timing { return timings[group] } })
+	a, b := h.settledPair()
+	h.advance(time.Minute)
+	h.equal(ask[*heartbeatResponse](h, bareHeartbeat(a)).HeartbeatIntervalMillis, int32(15_000))
+
+	timings[testGroup] = Timing{15 * time.Second, 8 * time.Second}
+	h.equal(ask[*heartbeatResponse](h, bareHeartbeat(a)).HeartbeatIntervalMillis, int32(4000))
+	h.advance(8 * time.Second)
+	h.wantRejected(bareHeartbeat(a), kerr.UnknownMemberID)
+	h.wantCode(ask[*heartbeatResponse](h, bareHeartbeat(b)).ErrorCode, nil)
+}
+
 func TestCommitsAndFetchesCheckTheMemberEpoch(t *testing.T) {
 	h := newHarness(t)
 	a, b := h.settledPair()

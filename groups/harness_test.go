@@ -75,7 +75,7 @@ func newHarness(tb testing.TB, adjust ...func(*Config)) *harness {
 	h := &harness{TB: tb, now: time.UnixMilli(1_700_000_000_000), replies: make(map[uint64]kmsg.Response), topics: topicMap{}}
 	h.config = Config{
 		InitialRebalanceDelay:         func() time.Duration { return 0 },
-		ConsumerSessionTimeout:        sessionTimeout,
+		ConsumerTiming:                func(string) Timing { return Timing{5 * time.Second, sessionTimeout} },
 		OffsetsRetention:              retention,
 		OffsetsRetentionCheckInterval: time.Minute,
 	}

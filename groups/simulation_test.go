@@ -54,7 +54,7 @@ func simulate(t *testing.T, seed uint64) *simulation {
 	t.Helper()
 	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), faulty: true, floor: make(map[int32]int64)}
 	s.harness = newHarness(t, func(c *Config) {
-		c.ConsumerHeartbeatInterval = time.Second
+		c.ConsumerTiming = func(string) Timing { return Timing{time.Second, sessionTimeout} }
 		c.InitialRebalanceDelay = func() time.Duration { return time.Duration(seed%2) * time.Second }
 	})
 	for range 4 {

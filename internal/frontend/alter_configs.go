@@ -50,6 +50,9 @@ func (c *call) alterSettings(resources []kmsg.IncrementalAlterConfigsRequestReso
 			command.Replace = replace
 			command.Edits, err = editsFrom(resource.Configs)
 		}
+		if err == nil && resource.ResourceType == kmsg.ConfigResourceTypeGroupConfig {
+			err = c.node.Settings.GroupBounds.Check(command.Edits)
+		}
 		ch.add(controller.Command{AlterSettings: command}, err, func(result controller.Result) {
 			results[i] = kmsg.IncrementalAlterConfigsResponseResource{
 				ResourceType: resource.ResourceType, ResourceName: resource.ResourceName, ErrorCode: fault.Code(result.Err), ErrorMessage: fault.Message(result.Err),

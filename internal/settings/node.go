@@ -46,6 +46,7 @@ type Node struct {
 	InitialRebalanceMillis            int32
 	MinSession, MaxSession            time.Duration
 	MaxGroupSize, MaxConsumerGroup    int32
+	GroupBounds                       GroupBounds
 
 	TransactionPartitions             int32
 	TransactionFactor                 int16
@@ -105,6 +106,10 @@ func (n *Node) table() []setting {
 		millis(&n.MaxSession, "group.max.session.timeout.ms", 30*minutes, 1, "Longest session that a classic member may ask for."),
 		number(&n.MaxGroupSize, "group.max.size", 1<<31-1, 1, "Most members of a classic group."),
 		number(&n.MaxConsumerGroup, "group.consumer.max.size", 1<<31-1, 1, "Most members of a broker-assigned group."),
+		millis(&n.GroupBounds.Min.HeartbeatInterval, "group.consumer.min.heartbeat.interval.ms", 5000, 1, "Shortest `consumer.heartbeat.interval.ms` that a group may be given."),
+		millis(&n.GroupBounds.Max.HeartbeatInterval, "group.consumer.max.heartbeat.interval.ms", 15_000, 1, "Longest `consumer.heartbeat.interval.ms` that a group may be given."),
+		millis(&n.GroupBounds.Min.SessionTimeout, "group.consumer.min.session.timeout.ms", 45_000, 1, "Shortest `consumer.session.timeout.ms` that a group may be given."),
+		millis(&n.GroupBounds.Max.SessionTimeout, "group.consumer.max.session.timeout.ms", minutes, 1, "Longest `consumer.session.timeout.ms` that a group may be given."),
 
 		number(&n.TransactionPartitions, "transaction.state.log.num.partitions", 50, 1, "Partitions of `__transaction_state`, fixed when it is created."),
 		optional(&n.TransactionFactor, "transaction.state.log.replication.factor", 1, "Its replicas. Unset, as for `default.replication.factor`."),
@@ -146,7 +151,13 @@ func ParseNode(values Values) (*Node, error) {
 			n.Given[name] = values[name]
 		}
 	}
-	return n, fill(n.table(), n.Given, Layers{Static: n.Given})
+	if err := fill(n.table(), n.Given, Layers{Static: n.Given}); err != nil {
+		return nil, err
+	}
+	if b := n.GroupBounds; b.Min.HeartbeatInterval > b.Max.HeartbeatInterval || b.Min.SessionTimeout > b.Max.SessionTimeout {
+		return nil, errors.New("a group.consumer.min setting is above its group.consumer.max")
+	}
+	return n, nil
 }
 
 // Inherited returns the given settings that the controller must know of, since

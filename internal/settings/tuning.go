@@ -17,10 +17,6 @@ const kafkaTuning = `
 	controller.socket.timeout.ms
 	delete.records.purgatory.purge.interval.requests
 	fetch.purgatory.purge.interval.requests
-	group.consumer.max.heartbeat.interval.ms
-	group.consumer.max.session.timeout.ms
-	group.consumer.min.heartbeat.interval.ms
-	group.consumer.min.session.timeout.ms
 	group.coordinator.append.linger.ms
 	group.coordinator.threads
 	group.share.
