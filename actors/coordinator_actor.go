@@ -162,22 +162,12 @@ func (a *coordinatorActor) awaitLog() {
 func (a *coordinatorActor) load(now time.Time, end int64) {
 	n, log := a.replica.node, a.replica.Log
 	machine := n.newMachine(a.replica.Topic)
-	chunk := n.Buffers.Get(0)
-	defer chunk.Release()
-	for next, _ := log.Bounds(); next < end; {
-		chunk.B = chunk.B[:0]
-		after, err := log.Read(chunk, next, end, catchUpBytes, true)
-		if damage, ok := errors.AsType[*storage.DamageError](err); ok {
-			a.replica.ReportDamage(damage)
-		}
-		if must(err); after == next {
-			break
-		}
-		for b := range batch.All(chunk.B) {
-			must(replay(n.Codecs, machine, b))
-		}
-		next = after
+	start, _ := log.Bounds()
+	err := n.readLog(context.Background(), log, start, end, func(b batch.Batch) (bool, error) { return true, replay(n.Codecs, machine, b) })
+	if damage, ok := errors.AsType[*storage.DamageError](err); ok {
+		a.replica.ReportDamage(damage)
 	}
+	must(err)
 	a.machine = machine
 	machine.Resume(now, n.topics(), &a.effects)
 }

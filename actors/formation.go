@@ -137,29 +137,39 @@ func loadController(store *storage.Store) (*controller.Image, *raftpb.ConfState,
 // RecoverQuorum makes a stopped node the only voter of its cluster, with all the
 // metadata that it has seen. It is for when a majority is gone for good.
 func RecoverQuorum(store *storage.Store) error {
-	image, _, err := loadController(store)
+	image, term, err := StoredImage(store)
 	if err != nil {
 		return err
 	} else if image.ClusterID == "" {
 		return errors.New("the node has never been part of a cluster")
+	}
+	// Other survivors may have seen more. Leaping ahead makes them take this log.
+	const leap = 1 << 20
+	return foundAlone(store, image.Refound(image.Index+leap), term+leap)
+}
+
+// StoredImage is the metadata at the end of a stopped node's log, committed or
+// not, and the last Raft term that the node saw.
+func StoredImage(store *storage.Store) (_ *controller.Image, term uint64, err error) {
+	image, _, err := loadController(store)
+	if err != nil {
+		return nil, 0, err
 	}
 	log, editor := store.Raft(), image.Edit()
 	state, _, stateErr := log.InitialState()
 	first, firstErr := log.FirstIndex()
 	last, lastErr := log.LastIndex()
 	if err := errors.Join(stateErr, firstErr, lastErr); err != nil {
-		return err
+		return nil, 0, err
 	}
 	for index := first; index <= last; index++ {
 		entries, err := log.Entries(index, index+1, 0)
 		if err != nil {
-			return err
+			return nil, 0, err
 		}
 		if _, _, err := applyEntry(editor, entries[0]); err != nil {
-			return err
+			return nil, 0, err
 		}
 	}
-	// Other survivors may have seen more. Leaping ahead makes them take this log.
-	const leap = 1 << 20
-	return foundAlone(store, editor.Refound(last+leap), state.GetTerm()+leap)
+	return editor.Image, state.GetTerm(), nil
 }

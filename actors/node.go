@@ -3,6 +3,7 @@
 //
 //	node
 //	├── controller            Raft, and the metadata that it orders
+//	├── cleaner               compacts logs and reclaims disk space
 //	└── replicas              starts and stops replicas as the metadata says
 //	    └── replica           one per partition on this node
 //	        └── coordinator   while it leads a partition of an internal topic
@@ -214,7 +215,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// rootActor supervises the node's two branches.
+// rootActor supervises the node's branches.
 type rootActor struct {
 	supervisor
 	node *Node
@@ -225,6 +226,7 @@ func (a *rootActor) receive(ctx actor.Context) {
 	switch ctx.Message().(type) {
 	case *actor.Started:
 		n.replicas.Store(n.spawn(ctx, "replicas", func() supervisedActor { return &replicasActor{node: n} }))
+		n.spawn(ctx, "cleaner", func() supervisedActor { return &cleanerActor{node: n} })
 		n.controller.Store(n.spawn(ctx, "controller", func() supervisedActor { return &controllerActor{node: n} }))
 	case *actor.Stopped:
 		close(n.stopped)

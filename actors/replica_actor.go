@@ -116,6 +116,7 @@ func (a *replicaActor) start(now time.Time) {
 	h.setFailed(false)
 	ledger, start := a.loadLedger(now)
 	a.replica = partitions.NewReplica(partitions.Config{Node: n.ID, MaxLag: n.Settings.MaxReplicaLag, SpentEpoch: h.spentEpoch.Load()}, ledger, start)
+	a.replica.Compacted(h.Log.CleanTo())
 }
 
 func (a *replicaActor) assign(ctx actor.Context, now time.Time) {

@@ -66,7 +66,10 @@ func (a *replicaActor) write() {
 		a.writer.Append(w.Batch, w.Awaited)
 	}
 	if out.Trim != 0 {
-		must(a.handle.Log.Trim(out.Trim, a.replica.View().HighWatermark))
+		a.handle.Log.Trim(out.Trim, a.replica.View().HighWatermark)
+	}
+	if out.SyncTrim {
+		must(a.handle.node.Store.SyncCatalog())
 	}
 }
 
@@ -91,6 +94,7 @@ func (a *replicaActor) cut(now time.Time) {
 		must(a.writer.Truncate(cut.End))
 	}
 	a.replica.Reloaded(a.loadLedger(now))
+	a.replica.Compacted(a.handle.Log.CleanTo())
 }
 
 // applyRetention raises the start of a log that this replica leads; followers

@@ -9,8 +9,9 @@ type Effects struct {
 	Cut *Cut
 	// Writes are appended to the log. Report with Stored.
 	Writes []Write
-	// Trim, unless zero, is the log's new start, to be made durable.
-	Trim int64
+	// Trim, unless zero, is the log's new start. SyncTrim wants it durable at once.
+	Trim     int64
+	SyncTrim bool
 
 	Appends []Push
 	Acks    []Return

@@ -125,6 +125,7 @@ func (r *Replica) DeleteRecords(caller any, before int64, out *Effects) {
 		out.refuse(caller, kerr.OffsetOutOfRange)
 	default:
 		r.Trim(before, out)
+		out.SyncTrim = true
 		r.leader.awaitTrim.add(r.marks.Start, Answer{Caller: caller, Offset: r.marks.Start})
 		for _, peer := range r.leader.peers {
 			r.probe(peer, out)

@@ -47,7 +47,7 @@ func (l *Ledger) Apply(b batch.Batch, now time.Time) {
 		p = &Producer{ID: b.ProducerID(), CoordinatorEpoch: NoEpoch, TxnStart: noOffset}
 		l.producers[p.ID] = p
 	}
-	p.Seen = now.UnixMilli()
+	p.Last, p.Seen = b.BaseOffset(), now.UnixMilli()
 	p.record(b)
 	if marker, ok := b.Marker(); ok {
 		if p.CoordinatorEpoch = marker.CoordinatorEpoch; p.inTransaction() {

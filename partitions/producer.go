@@ -22,6 +22,8 @@ type Producer struct {
 	CoordinatorEpoch int32
 	// TxnStart is the first offset of its open transaction, or -1.
 	TxnStart int64
+	// Last is the offset of its last batch or marker.
+	Last int64
 	// Seen is when it last wrote, by this replica's clock, in Unix milliseconds.
 	// Records' own timestamps would expire a producer that imports old data.
 	Seen int64

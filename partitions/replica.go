@@ -178,5 +178,9 @@ func (r *Replica) propose(now time.Time, p Proposal, out *Effects) {
 // ExpireProducers forgets producers that have not written since the given time.
 func (r *Replica) ExpireProducers(idleSince time.Time) { r.ledger.forget(idleSince, r.marks.Start) }
 
+// Compacted reports that no aborted record is left below an offset. Readers must
+// stop being told of those transactions before their markers go too.
+func (r *Replica) Compacted(below int64) { r.ledger.aborted = r.ledger.aborted.since(below) }
+
 // Ledger is the state to checkpoint. The caller must not change it.
 func (r *Replica) Ledger() *Ledger { return r.ledger }

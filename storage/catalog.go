@@ -1,13 +1,9 @@
 package storage
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync"
-	"time"
 )
 
 // Key prefixes in the catalog.
@@ -50,6 +46,7 @@ type catalog struct {
 	pending []change   // What a failed flush left to write.
 	header  storeRow
 	volumes map[uint64]volumeRow
+	dead    []*volume // Those that no segment on disk refers to.
 }
 
 func openCatalog(dir string, space *space, logger *slog.Logger) (*catalog, error) {
@@ -60,13 +57,17 @@ func openCatalog(dir string, space *space, logger *slog.Logger) (*catalog, error
 	return &catalog{table: t, volumes: make(map[uint64]volumeRow)}, nil
 }
 
-// flush brings the catalog up to date, then deletes the volumes that no segment
-// needs. Callers that arrive during one flush share the next.
+// flush brings the catalog up to date, and passes on the volumes that it then no
+// longer needs. Callers that arrive during one flush share the next.
 func (s *Store) flush() error {
 	c := s.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return s.flushLocked()
+}
 
+func (s *Store) flushLocked() error {
+	c := s.catalog
 	s.mu.Lock()
 	var rows []change
 	var dead []*volume
@@ -89,50 +90,13 @@ func (s *Store) flush() error {
 		c.pending = l.collect(c.pending)
 	}
 	c.pending = append(c.pending, rows...) // Last: a volume is sealed only once its segments are listed.
-	if err := c.writePending(); err != nil {
-		return err
+	if len(c.pending) > 0 {
+		if err := c.table.write(c.pending); err != nil {
+			return fmt.Errorf("catalog: %w", err)
+		}
 	}
-	var err error
-	for _, v := range dead {
-		err = errors.Join(err, s.remove(v))
+	if c.pending, c.dead = nil, dead; len(dead) > 0 {
+		s.housekeeper.nudge()
 	}
-	return errors.Join(err, c.writePending())
-}
-
-func (c *catalog) writePending() error {
-	if len(c.pending) == 0 {
-		return nil
-	}
-	if err := c.table.write(c.pending); err != nil {
-		return fmt.Errorf("catalog: %w", err)
-	}
-	c.pending = nil
 	return nil
-}
-
-// remove deletes a volume's files, and then its row.
-func (s *Store) remove(v *volume) error {
-	err := v.retire()
-	if s.catalog.volumes[v.id].Damaged {
-		err = errors.Join(err, s.setAside(v.dir()))
-	}
-	if err := errors.Join(err, os.RemoveAll(v.dir()), syncDir(s.volumesDir())); err != nil {
-		return fmt.Errorf("remove volume %d: %w", v.id, err)
-	}
-	s.mu.Lock()
-	delete(s.volumes, v.id)
-	s.mu.Unlock()
-	delete(s.catalog.volumes, v.id)
-	s.catalog.pending = append(s.catalog.pending, change{key: volumeKey(v.id)})
-	return nil
-}
-
-// setAside moves a volume to where only an operator will delete it.
-func (s *Store) setAside(dir string) error {
-	if _, err := os.Stat(dir); errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	to := filepath.Join(s.path, "set-aside", fmt.Sprintf("%s-%d", filepath.Base(dir), time.Now().Unix()))
-	s.logger.Warn("setting a volume aside", "path", to)
-	return errors.Join(os.MkdirAll(filepath.Dir(to), privateDir), os.Rename(dir, to))
 }

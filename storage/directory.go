@@ -23,6 +23,12 @@ const (
 	privateFile  = 0o600
 )
 
+// AnyNode opens a directory that exists, whichever node's it is.
+const AnyNode int32 = -1
+
+// ErrLocked reports a data directory that is in use.
+var ErrLocked = errors.New("is locked by another running node")
+
 // Identity says whose data a directory holds.
 type Identity struct {
 	Format int   `json:"format"`
@@ -31,6 +37,8 @@ type Identity struct {
 	DirectoryID uint32 `json:"directory_id"`
 	// ClusterID is empty until the node has founded or joined a cluster.
 	ClusterID string `json:"cluster_id"`
+	// Backup is set in a copy that must be restored before a node can use it.
+	Backup bool `json:"backup,omitempty"`
 }
 
 // directory is a locked data directory.
@@ -46,6 +54,9 @@ func openDirectory(path string, nodeID int32) (*directory, error) {
 	if _, err := os.Stat(filepath.Join(path, "meta.properties")); err == nil {
 		return nil, fmt.Errorf("data directory %s holds Apache Kafka's own data, which Troupe does not read or change", path)
 	}
+	if _, err := os.Stat(filepath.Join(path, identityFile)); err != nil && nodeID == AnyNode {
+		return nil, fmt.Errorf("%s is not a Troupe data directory", path)
+	}
 	absolute, err := filepath.Abs(path)
 	if err := errors.Join(err, os.MkdirAll(path, privateDir)); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
@@ -54,7 +65,7 @@ func openDirectory(path string, nodeID int32) (*directory, error) {
 	if locked, err := d.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	} else if !locked {
-		return nil, fmt.Errorf("data directory %s is locked by another running node", path)
+		return nil, fmt.Errorf("data directory %s %w", path, ErrLocked)
 	}
 	if err := d.loadIdentity(nodeID); err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", path, errors.Join(err, d.unlock()))
@@ -70,7 +81,7 @@ func (d *directory) loadIdentity(nodeID int32) error {
 		if _, err := os.Stat(filepath.Join(d.path, "catalog")); err == nil {
 			return fmt.Errorf("it holds data, but %s is missing", identityFile)
 		}
-		return d.saveIdentity(Identity{Format: formatVersion, NodeID: nodeID, DirectoryID: 1 + rand.Uint32N(math.MaxInt32)})
+		return d.saveIdentity(Identity{Format: formatVersion, NodeID: nodeID, DirectoryID: newDirectoryID()})
 	} else if err != nil {
 		return err
 	}
@@ -79,11 +90,16 @@ func (d *directory) loadIdentity(nodeID int32) error {
 		return fmt.Errorf("%s: %w", identityFile, err)
 	case d.identity.Format != formatVersion:
 		return fmt.Errorf("it is in format %d, and this version of Troupe reads format %d", d.identity.Format, formatVersion)
+	case nodeID == AnyNode:
+	case d.identity.Backup:
+		return errors.New("it is a backup: restore it first")
 	case d.identity.NodeID != nodeID:
 		return fmt.Errorf("it belongs to node %d, not node %d", d.identity.NodeID, nodeID)
 	}
 	return nil
 }
+
+func newDirectoryID() uint32 { return 1 + rand.Uint32N(math.MaxInt32) }
 
 func (d *directory) saveIdentity(identity Identity) error {
 	data, err := json.MarshalIndent(identity, "", "  ")

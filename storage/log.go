@@ -15,6 +15,7 @@ type Log struct {
 	mu          sync.RWMutex
 	segments    []*segment // In order of both ID and offset.
 	start       int64
+	floor       int64         // Nothing below it will be read again, not even by a replay.
 	checkpoints []*checkpoint // Oldest first.
 
 	storedStart int64
@@ -113,7 +114,7 @@ func (l *Log) release(s *segment) {
 	if s.volume != nil {
 		s.volume.segments.Add(-1)
 	}
-	s.volume, s.Volume, s.Bytes = nil, 0, 0
+	s.volume, s.Volume, s.Bytes, s.Batches = nil, 0, 0, 0
 }
 
 // collect adds to changes what the catalog lacks of this log. Deletions come

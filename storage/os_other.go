@@ -9,13 +9,15 @@ import (
 	"github.com/dgraph-io/badger/v4"
 )
 
-func preallocate(*os.File, int64, int64) error { return nil }
+// preallocate claims disk blocks for a file.
+func preallocate(f *os.File, size int64) error {
+	_, err := f.Write(make([]byte, size))
+	return err
+}
 
 // syncValues flushes the mapped pages, then the device's cache.
 func syncValues(db *badger.DB, values *os.File) error {
 	return errors.Join(db.Sync(), values.Sync())
 }
 
-func loadSmallPages(*os.File, int64, int64) {}
-
-func dropPages(*os.File, int64) {}
+func stopReadAhead(*os.File, int64) {}

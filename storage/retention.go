@@ -28,21 +28,23 @@ func (l *Log) Expired(keep Retention, nowMillis, committed int64) int64 {
 	return start
 }
 
-// Trim durably raises the log's start, and frees what it can below it.
-func (l *Log) Trim(start, committed int64) error {
+// Trim raises the log's start, and frees what it can below it. The catalog
+// follows soon, or with SyncCatalog.
+func (l *Log) Trim(start, committed int64) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	raised := start > l.start
 	if raised {
 		l.start = start
 		l.store.markDirty(l)
 	}
-	freed := l.dropTrimmed(committed)
-	l.mu.Unlock()
-	if !raised && !freed {
-		return nil
+	if freed := l.dropTrimmed(committed); raised || freed {
+		l.store.housekeeper.nudge()
 	}
-	return l.store.flush()
 }
+
+// SyncCatalog makes every Trim so far durable.
+func (s *Store) SyncCatalog() error { return s.flush() }
 
 // dropTrimmed lets go of segments below the start. Those that a replay from
 // the safe checkpoint would read stay. So does the record, without its batches,
@@ -56,6 +58,7 @@ func (l *Log) dropTrimmed(committed int64) (freed bool) {
 	anchor := l.checkpoints[safe]
 	l.dropCheckpoints(func(c *checkpoint) bool { return c.Segment < anchor.Segment })
 	holder, below := l.segmentOf(anchor), min(l.start, anchor.Offset)
+	l.floor = max(l.floor, below)
 	dead := 0
 	for i, s := range l.segments {
 		if s.End > below || !s.isSealed() {

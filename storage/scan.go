@@ -72,7 +72,7 @@ func scanValues(path string, synced int64) (scanned, error) {
 
 	// Badger makes the file long, and cuts it to its last entry when sealing.
 	last := gaps[len(gaps)-1]
-	shortened := file.size < 2*maxVolumeBytes && file.size != last
+	shortened := file.size < 2*maxValueLogBytes && file.size != last
 	result.damaged = gaps[0] < synced || shortened
 	torn := last
 	for _, gap := range gaps {

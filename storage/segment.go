@@ -26,11 +26,14 @@ type Segment struct {
 	// zero, this one replaces the whole log.
 	Previous uint64
 	// Volume is zero once the segment's batches have been dropped.
-	Volume       uint64
-	Base, End    int64
-	Bytes        int64
-	MaxTimestamp int64
-	Created      int64
+	Volume         uint64
+	Base, End      int64
+	Bytes, Batches int64
+	MaxTimestamp   int64
+	Created        int64
+	// Compaction has dealt with the offsets below CleanTo. At Revisit, unless that
+	// is zero, something that it kept for the time being can go.
+	CleanTo, Revisit int64
 }
 
 // segment is a Segment that is part of a Log.
@@ -64,7 +67,7 @@ func (s *Segment) extend(b batch.Batch) entry {
 
 func (s *Segment) include(key entryKey, size int) {
 	s.End = max(s.End, key.end)
-	s.Bytes += int64(size)
+	s.Bytes, s.Batches = s.Bytes+int64(size), s.Batches+1
 	s.MaxTimestamp = max(s.MaxTimestamp, key.maxTimestamp)
 }
 

@@ -56,7 +56,7 @@ func (s *space) measure() {
 	s.low.Store(err == nil && free < reserveBytes)
 	if !s.low.Load() && !s.ballasted {
 		if f, err := os.OpenFile(s.ballast(), os.O_WRONLY|os.O_CREATE, privateFile); err == nil {
-			s.ballasted = errors.Join(preallocate(f, 0, ballastBytes), f.Close()) == nil
+			s.ballasted = errors.Join(preallocate(f, ballastBytes), f.Close()) == nil
 		}
 	}
 }

@@ -47,6 +47,11 @@ type Store struct {
 	catalog     *catalog
 	raft        *RaftLog
 	openVolumes openVolumes
+	zeros       []byte
+	housekeeper *housekeeper
+	// rewriting is held by whatever moves segments, or needs them to stay put.
+	rewriting sync.Mutex
+	era       int64 // Guarded by rewriting.
 
 	synced, caching *stream
 	lastSegment     atomic.Uint64
@@ -64,6 +69,8 @@ func Open(opts Options) (_ *Store, err error) {
 	s := &Store{
 		logger:      opts.Logger,
 		volumeBytes: cmp.Or(opts.volumeBytes, maxVolumeBytes),
+		zeros:       make([]byte, zeroBytes),
+		housekeeper: newHousekeeper(),
 		logs:        make(map[LogID]*Log),
 		dirty:       make(map[*Log]struct{}),
 		volumes:     make(map[uint64]*volume),
@@ -87,13 +94,15 @@ func Open(opts Options) (_ *Store, err error) {
 		return nil, err
 	}
 	s.synced, s.caching = newStream(s, false), newStream(s, true)
+	go s.keepHouse()
 	return s, nil
 }
 
 // Close seals the active volumes. Every Writer must be closed first.
 func (s *Store) Close() error {
 	err := errors.Join(s.synced.close(), s.caching.close())
-	return errors.Join(err, s.flush(), s.release())
+	s.housekeeper.stop()
+	return errors.Join(err, s.tidy(), s.release())
 }
 
 func (s *Store) release() (err error) {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,7 @@ const (
 	cutOp               // Begins an empty segment at offset, after previous.
 	checkpointOp        // Records data; offset is how far the log is committed.
 	flushOp             // Closes done, after a sync if awaited.
+	rollOp              // Ends the active volume, and closes done once it is sealed. It has no writer.
 )
 
 type op struct {
@@ -59,6 +61,7 @@ type stream struct {
 	active  *activeVolume
 	writers map[*Writer]struct{} // Those with a segment in the active volume.
 	entries []entry
+	era     int64
 
 	syncer *syncer
 }
@@ -85,6 +88,29 @@ func (s *stream) enqueue(o op) {
 	s.queuedBytes += len(o.data)
 	s.mu.Unlock()
 	s.work.Signal()
+}
+
+// roll seals the active volumes, both at one instant: each write is wholly on
+// one side of it, and so is everything that waited for that write.
+// Volumes written after it are of the era that it returns, or a later one.
+// The caller holds the rewriting lock.
+func (s *Store) roll() (era int64) {
+	streams := []*stream{s.synced, s.caching}
+	var sealed []chan struct{}
+	for _, st := range streams {
+		st.mu.Lock()
+		sealed = append(sealed, make(chan struct{}))
+		st.queue = append(st.queue, op{kind: rollOp, done: sealed[len(sealed)-1]})
+	}
+	for _, st := range streams {
+		st.mu.Unlock()
+		st.work.Signal()
+	}
+	for _, done := range sealed {
+		<-done
+	}
+	s.era++
+	return s.era
 }
 
 func (s *stream) waitForRoom() {
@@ -131,6 +157,15 @@ func (s *stream) take(finished []op) []op {
 
 // commitSome makes one commit of the first ops, and returns the rest.
 func (s *stream) commitSome(ops []op) (rest []op) {
+	if ops[0].kind == rollOp {
+		s.roll()
+		s.era++
+		s.syncer.add(syncJob{sealed: ops[0].done})
+		return ops[1:]
+	}
+	if at := slices.IndexFunc(ops, func(o op) bool { return o.kind == rollOp }); at >= 0 {
+		return ops[at-len(s.commitSome(ops[:at])):]
+	}
 	if err := s.makeRoom(&ops[0]); err != nil {
 		ops[0].writer.fail(err)
 	}
@@ -181,7 +216,9 @@ func (s *stream) makeRoom(o *op) (err error) {
 		return nil
 	}
 	s.roll()
-	s.active, err = s.volumes.next()
+	if s.active, err = s.volumes.next(); err == nil {
+		s.active.era.Store(s.era)
+	}
 	return err
 }
 

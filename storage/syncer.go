@@ -18,7 +18,8 @@ type syncJob struct {
 	volume   *activeVolume
 	position int64
 	marks    []syncMark
-	full     bool // Nothing more will be written to the volume.
+	full     bool          // Nothing more will be written to the volume.
+	sealed   chan struct{} // Closed once every full volume before this job is sealed.
 }
 
 // syncMark is what a sync means to one Writer.
@@ -31,6 +32,7 @@ type syncMark struct {
 type fullVolume struct {
 	*activeVolume
 	sealAt time.Time
+	sealed chan struct{} // Set instead of the others.
 }
 
 // syncer is the second and third stage of a stream. Jobs finish in order, so
@@ -114,13 +116,19 @@ func (s *syncer) report(job syncJob) {
 		mark.writer.poke()
 	}
 	if job.full {
-		s.full <- fullVolume{job.volume, time.Now().Add(sealDelay)}
+		s.full <- fullVolume{activeVolume: job.volume, sealAt: time.Now().Add(sealDelay)}
+	} else if job.sealed != nil {
+		s.full <- fullVolume{sealed: job.sealed}
 	}
 }
 
 func (s *syncer) sealAll() {
 	var failures error
 	for v := range s.full {
+		if v.sealed != nil {
+			close(v.sealed)
+			continue
+		}
 		select {
 		case <-time.After(time.Until(v.sealAt)):
 		case <-s.hurry:

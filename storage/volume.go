@@ -17,6 +17,7 @@ import (
 const (
 	maxVolumeBytes   = 256 << 20
 	maxVolumeEntries = 64 << 10
+	maxValueLogBytes = maxVolumeBytes * 5 / 4
 	memTableBytes    = 8 << 20
 
 	// minValueBytes sends every value of ours to the value log, and keeps out
@@ -40,6 +41,11 @@ type volume struct {
 	sealed   atomic.Bool  // Mirrors row.Sealed, for those who hold a Log's lock.
 	segments atomic.Int64 // How many live segments it holds.
 	lastRead atomic.Int64
+	// era counts the requested rolls before its first write.
+	era atomic.Int64
+	// written is how much of an active volume is used.
+	written  atomic.Int64
+	surveyed int64 // What that was when Reclaim last looked.
 
 	// mu is held for reading by every user of db, since Badger panics if it is
 	// closed under them.
@@ -61,7 +67,7 @@ func volumeOptions(indexDir, valuesDir string, logger *slog.Logger) badger.Optio
 		WithMemTableSize(memTableBytes).
 		WithNumCompactors(0).
 		WithValueThreshold(minValueBytes).
-		WithValueLogFileSize(maxVolumeBytes)
+		WithValueLogFileSize(maxValueLogBytes)
 }
 
 // view lends the database to read, opening it if it is sealed and closed.

@@ -14,12 +14,8 @@ const (
 	maxCommitEntries = 4096
 	// walBytesPerEntry covers an entry's pointer and a commit's closing entry.
 	walBytesPerEntry = 112
-
-	// Synced commits that average under smallCommitBytes are written to single
-	// pages, so that each costs the device little. Larger ones are faster in the
-	// large folios that Linux picks by itself.
-	smallCommitBytes = 48 << 10
-	smallPagesAhead  = 1 << 20
+	// measureEveryBytes is how much is written between looks at the free space.
+	measureEveryBytes = 1 << 20
 )
 
 // activeVolume is a volume that takes writes. One goroutine commits to it, and
@@ -27,16 +23,14 @@ const (
 type activeVolume struct {
 	*volume
 	writable    *badger.DB
-	values, wal preallocated
+	values, wal mappedFile
 	caching     bool
 
-	position int64        // Where the next entry goes in the value log.
-	synced   atomic.Int64 // How much of the value log is durable.
-	entries  int
-	logs     map[*Log]struct{} // Those with a segment here.
-
-	meanCommit     int64
-	smallPagesUpTo int64
+	position  int64        // Where the next entry goes in the value log.
+	synced    atomic.Int64 // How much of the value log is durable.
+	entries   int
+	logs      map[*Log]struct{} // Those with a segment here.
+	rewritten map[uint64]bool   // The segments that a Rewriter has put here.
 }
 
 // entry is one key and value of a commit.
@@ -68,7 +62,7 @@ func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
 		return nil, err
 	}
 	v.db = v.writable
-	if err := errors.Join(v.values.open(v.valuesPath()), v.wal.open(v.walPath())); err != nil {
+	if err := errors.Join(v.values.open(v.valuesPath(), s.zeros), v.wal.open(v.walPath(), s.zeros)); err != nil {
 		return nil, err
 	}
 	return v, errors.Join(v.values.Sync(), syncDir(v.dir()), syncDir(s.volumesDir()))
@@ -96,11 +90,13 @@ func (v *activeVolume) commit(entries []entry) error {
 		size += entryBytes(len(entries[i].value))
 	}
 	note := commitNote{synced: v.synced.Load(), end: v.position + size}
-	space := v.store.space
-	if err := errors.Join(v.values.cover(note.end, space), v.wal.cover(int64(v.entries+len(entries)+1)*walBytesPerEntry, space)); err != nil {
+	err := errors.Join(v.values.cover(note.end), v.wal.cover(int64(v.entries+len(entries)+1)*walBytesPerEntry))
+	if err != nil || note.end/measureEveryBytes != v.position/measureEveryBytes {
+		v.store.space.measure()
+	}
+	if err != nil {
 		return err
 	}
-	v.choosePageSize(size)
 
 	txn := v.writable.NewTransactionAt(note.version(), true)
 	defer txn.Discard()
@@ -114,20 +110,8 @@ func (v *activeVolume) commit(entries []entry) error {
 		}
 	}
 	v.position, v.entries = note.end, v.entries+len(entries)
+	v.written.Store(v.position)
 	return txn.CommitAt(note.version(), nil)
-}
-
-func (v *activeVolume) choosePageSize(commitBytes int64) {
-	v.meanCommit += (commitBytes - v.meanCommit) / 8
-	if v.caching || v.meanCommit >= smallCommitBytes || v.position+smallPagesAhead/2 < v.smallPagesUpTo {
-		return
-	}
-	if v.smallPagesUpTo < v.position {
-		dropPages(v.values.File, v.position)
-		v.smallPagesUpTo = v.position
-	}
-	loadSmallPages(v.values.File, v.smallPagesUpTo, smallPagesAhead)
-	v.smallPagesUpTo += smallPagesAhead
 }
 
 // sync makes durable every commit that ended at or before position.
@@ -150,31 +134,4 @@ func (v *activeVolume) seal() error {
 	v.closeFiles()
 	v.writable = nil // Lets go of the memtable.
 	return v.closeDB()
-}
-
-// preallocated is a second handle on a file that Badger has mapped. Claiming
-// blocks ahead of the writer turns a full disk into an error.
-type preallocated struct {
-	*os.File
-	upTo int64
-}
-
-func (p *preallocated) open(path string) (err error) {
-	p.File, err = os.OpenFile(path, os.O_RDWR, 0)
-	return err
-}
-
-// cover claims blocks up to end, in steps that grow with the file.
-func (p *preallocated) cover(end int64, space *space) error {
-	// A fault dirties a whole folio, which may reach this far past the writer.
-	const folioBytes = 2 << 20
-	if end+folioBytes <= p.upTo {
-		return nil
-	}
-	upTo := end + folioBytes + min(max(end, 1<<20), 16<<20)
-	err := preallocate(p.File, p.upTo, upTo-p.upTo)
-	if space.measure(); err == nil {
-		p.upTo = upTo
-	}
-	return err
 }

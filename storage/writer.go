@@ -107,7 +107,7 @@ func (w *Writer) Reset(start int64, state []byte) error {
 		return err
 	}
 	w.log.mu.Lock()
-	w.log.start = start
+	w.log.start, w.log.floor = start, start
 	w.log.mu.Unlock()
 	w.log.store.markDirty(w.log)
 	return w.log.store.flush()

@@ -4,6 +4,7 @@ package batch
 
 import (
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"iter"
 	"math"
@@ -36,6 +37,7 @@ const (
 	logAppendTimeBit = 0x08
 	transactionalBit = 0x10
 	controlBit       = 0x20
+	horizonBit       = 0x40
 )
 
 // Batch is one whole record batch, at least HeaderSize long.
@@ -112,10 +114,30 @@ func (b Batch) IsControl() bool { return b.attributes()&controlBit != 0 }
 // stands for every record.
 func (b Batch) HasLogAppendTime() bool { return b.attributes()&logAppendTimeBit != 0 }
 
+// Count is the number of records, which compaction may bring down to none.
+func (b Batch) Count() int32 { return b.int32(atCount) }
+
 // Stamp gives the batch its place in a log. The checksum covers neither field.
 func (b Batch) Stamp(baseOffset int64, leaderEpoch int32) {
 	b.setInt64(atBaseOffset, baseOffset)
 	b.setInt32(atLeaderEpoch, leaderEpoch)
+}
+
+// String describes the batch's header.
+func (b Batch) String() string {
+	text := fmt.Sprintf("%d-%d: epoch %d, %d records, %d bytes, %v", b.BaseOffset(), b.LastOffset(), b.LeaderEpoch(), b.Count(), len(b), b.Codec())
+	if b.ProducerID() >= 0 {
+		text += fmt.Sprintf(", producer %d at epoch %d, sequence %d", b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())
+	}
+	switch marker, isMarker := b.Marker(); {
+	case isMarker && marker.Commit:
+		text += ", commit marker"
+	case isMarker:
+		text += ", abort marker"
+	case b.IsTransactional():
+		text += ", transactional"
+	}
+	return text
 }
 
 // IsIntact reports whether the checksum holds.

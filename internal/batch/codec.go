@@ -30,6 +30,18 @@ const (
 	Zstd
 )
 
+// CodecNames are the values of compression.type, from AsProduced up.
+func CodecNames() []string {
+	return []string{"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"}
+}
+
+func (c Codec) String() string {
+	if c < AsProduced || c > Zstd {
+		return "unknown codec"
+	}
+	return CodecNames()[c-AsProduced]
+}
+
 // MaxInflatedBytes is the most that the records of one batch may expand to.
 const MaxInflatedBytes = 256 << 20
 

@@ -117,7 +117,9 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 		return err
 	}
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Troupe node %d is listening on %s\n", node.ID(), node.Addr())
+	stopBackups := serveBackups(node.Node, config.Logger)
 	keepMemoryLean(ctx)
+	stopBackups()
 	config.Logger.Info("stopping")
 	return node.Close()
 }

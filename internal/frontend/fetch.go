@@ -42,6 +42,7 @@ type partitionRead struct {
 	records *buffers.Buffer
 	next    int64
 	full    bool
+	aborted []partitions.AbortedTxn
 
 	diverging   kmsg.FetchResponseTopicPartitionDivergingEpoch
 	readInstead int32 // A replica nearer to the client, or -1.
@@ -175,12 +176,25 @@ func (f *fetchCall) read(r *partitionRead) error {
 		if err != nil && held == 0 {
 			return readFailure(r.replica, err)
 		}
+		if f.request.IsolationLevel == readCommitted && next > r.next {
+			r.noteAborted(next)
+		}
 		r.next, f.bytes = next, f.bytes+r.size()-held
 	}
 	// Only whole batches are sent, so what is full may be short of its limit.
 	r.full = r.next < end
 	f.urgent = f.urgent || r.full && f.bytes+max(room-(r.size()-held), 0) >= int(f.request.MinBytes)
 	return nil
+}
+
+// noteAborted uses the view under which the records were read, since a later one
+// may have forgotten a transaction that compaction has removed.
+func (r *partitionRead) noteAborted(next int64) {
+	for _, txn := range r.view.Aborted.Overlapping(r.next, next) {
+		if r.next == r.offset || txn.First >= r.next { // Otherwise an earlier read found it.
+			r.aborted = append(r.aborted, txn)
+		}
+	}
 }
 
 func (r *partitionRead) size() int {

@@ -62,11 +62,9 @@ func (f *fetchCall) result(response *kmsg.FetchResponse, r *partitionRead) kmsg.
 	}
 	if f.request.IsolationLevel == readCommitted {
 		result.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
-		if r.size() > 0 {
-			for _, txn := range r.view.Aborted.Overlapping(r.offset, r.next) {
-				result.AbortedTransactions = append(result.AbortedTransactions,
-					kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: txn.ProducerID, FirstOffset: txn.First})
-			}
+		for _, txn := range r.aborted {
+			result.AbortedTransactions = append(result.AbortedTransactions,
+				kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: txn.ProducerID, FirstOffset: txn.First})
 		}
 	}
 	return result

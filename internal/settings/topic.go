@@ -55,7 +55,7 @@ func (t *Topic) table() []setting {
 	return []setting{
 		list(t.setPolicy, "cleanup.policy", "delete", "`delete` drops old segments; `compact` keeps each key's last record. Either, both or neither.").from("log.cleanup.policy"),
 		choice(func(i int) { t.Rules.Codec = batch.AsProduced + batch.Codec(i) }, "compression.type",
-			[]string{"producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"},
+			batch.CodecNames(),
 			"`producer` stores batches as they came; `uncompressed`, `gzip`, `snappy`, `lz4` or `zstd` converts them.").from("compression.type"),
 		number(&t.DeleteRetentionMillis, "delete.retention.ms", day, 0, "How long compaction keeps a tombstone or a spent transaction marker.").from("log.cleaner.delete.retention.ms"),
 		number(new(int64), flushRecordsName, forever, 1, "Any limit turns `write.caching` off, so that every write is synced.").from(brokerFlushRecordsName),

@@ -35,7 +35,7 @@ func (e *Editor) register(c *Register) error {
 		return nil
 	}
 	e.putBroker(&Broker{Registration: c.Registration, Epoch: int64(e.Index)})
-	wiped := old != nil && old.DirectoryID != c.DirectoryID
+	wiped := old != nil && old.DirectoryID != c.DirectoryID && !c.Damaged // A restored copy is new too.
 	e.changeAll(func(d *draft) {
 		if d.topic.Grows && old == nil {
 			d.grow()
