@@ -7,6 +7,8 @@ import (
 	"maps"
 	"strconv"
 
+	"github.com/asynkron/protoactor-go/actor"
+
 	"github.com/troupe-broker/troupe/internal/settings"
 )
 
@@ -35,6 +37,11 @@ type Config struct {
 
 	// Logger receives the node's log. Nil discards it.
 	Logger *slog.Logger
+
+	// ActorSystem is where the node's actors run. Any number of nodes may share
+	// the application's: they neither reconfigure it nor shut it down, and Close
+	// removes all that they added. Nil gives the node a system of its own.
+	ActorSystem *actor.ActorSystem
 }
 
 // ClusterConfig says how a node finds the others. Every node may be started with

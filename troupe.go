@@ -58,7 +58,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if n.listeners, err = listen(ctx, s); err != nil {
 		return nil, errors.Join(err, n.store.Close())
 	}
-	parts := actors.Config{Settings: s, Store: n.store, Logger: logger}
+	parts := actors.Config{Settings: s, Store: n.store, Logger: logger, System: config.ActorSystem}
 	for _, l := range n.listeners {
 		parts.Endpoints = append(parts.Endpoints, l.endpoint)
 	}
@@ -95,6 +95,12 @@ func (n *Node) Actors() *actors.Node { return n.actors }
 // Client returns a client that reaches this node in memory, and any others of
 // its cluster over the network. The caller closes it.
 func (n *Node) Client(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(n.ClientOptions(), opts...)...)
+}
+
+// ClientOptions connect a franz-go client as [Node.Client] does. They also let
+// the node be given to the functions of package client.
+func (n *Node) ClientOptions() []kgo.Opt {
 	seed := net.JoinHostPort(frontend.InProcessHost, strconv.Itoa(frontend.InProcessPort))
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		if address == seed {
@@ -102,7 +108,7 @@ func (n *Node) Client(opts ...kgo.Opt) (*kgo.Client, error) {
 		}
 		return (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
 	}
-	return kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seed), kgo.Dialer(dial)}, opts...)...)
+	return []kgo.Opt{kgo.SeedBrokers(seed), kgo.Dialer(dial)}
 }
 
 // Close hands the node's leaderships to others, answers the requests under way,

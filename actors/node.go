@@ -15,8 +15,10 @@ package actors
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +42,9 @@ type Config struct {
 	// Cluster is nil for a node that has no cluster port.
 	Cluster *ClusterConfig
 	Logger  *slog.Logger
+	// System may be shared with other nodes and an application, so the node only
+	// adds processes to it, and removes them. If nil, the node makes its own.
+	System *actor.ActorSystem
 }
 
 // ClusterConfig says how a node finds its cluster.
@@ -58,7 +63,6 @@ type Node struct {
 	Buffers *buffers.Pool
 	Codecs  *batch.Codecs
 
-	system     *actor.ActorSystem
 	root       *actor.PID
 	controller atomic.Pointer[actor.PID]
 	replicas   atomic.Pointer[actor.PID]
@@ -99,10 +103,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.metadata.publish(controller.NewImage())
 	n.metadata.leader.Store(noNode)
 	n.ctx, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	n.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-		return slog.New(slog.DiscardHandler) // Failures are logged by supervised.
-	}))
-	n.system.ProcessRegistry.RegisterAddressResolver(n.resolve)
+	if n.System == nil { // It has no goroutines, so it needs no shutting down.
+		n.System = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
+			return slog.New(slog.DiscardHandler) // Failures are logged by supervised.
+		}))
+	}
 
 	if err := n.start(ctx); err != nil {
 		return nil, errors.Join(err, n.Stop())
@@ -115,7 +120,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.root = n.spawn(n.system.Root, "node", func() supervisedActor { return &rootActor{node: n} })
+	n.root = n.spawn(actor.NewRootContext(n.System, nil), fmt.Sprintf("troupe-%d", n.ID), func() supervisedActor { return &rootActor{node: n} })
 	if n.mesh != nil {
 		if err := n.mesh.Enter(clusterID, n.receive); err != nil {
 			return err
@@ -147,12 +152,24 @@ func (n *Node) ClusterAddress() string {
 	return n.mesh.Address()
 }
 
+// SetIsolated cuts the node off from the others, or lets it back. It is for tests.
+func (n *Node) SetIsolated(isolated bool) error {
+	if n.mesh == nil {
+		return errors.New("the node has no cluster to be isolated from")
+	}
+	return n.mesh.SetIsolated(isolated)
+}
+
+// Isolated reports what SetIsolated last set.
+func (n *Node) Isolated() bool { return n.mesh != nil && n.mesh.Isolated() }
+
 // Drain hands this node's leaderships to others, so that clients move on before
 // it stops. It gives up when ctx ends, as it must if the majority is gone.
 func (n *Node) Drain(ctx context.Context) {
 	m := n.Image()
 	self := n.registration(m)
-	if self == nil || len(m.Brokers) == 1 || n.metadata.leader.Load() == noNode {
+	heirs := slices.ContainsFunc(m.SortedBrokers(), func(b *controller.Broker) bool { return b.ID != n.ID && !b.Fenced })
+	if self == nil || !heirs || n.Isolated() || n.metadata.leader.Load() == noNode {
 		return
 	}
 	n.draining.Store(true)
@@ -172,14 +189,14 @@ func (n *Node) Stop() (err error) {
 	n.cancel()
 	n.workMu.Unlock()
 	if n.root != nil {
-		n.system.Root.Stop(n.root)
+		n.System.Root.Stop(n.root)
 		<-n.stopped
 	}
 	n.work.Wait()
 	if n.mesh != nil {
 		err = n.mesh.Close()
 	}
-	n.system.Shutdown()
+	n.forgetPeers()
 	return err
 }
 
@@ -193,9 +210,11 @@ func (n *Node) background(work func()) {
 	}
 }
 
+// send drops mail for an actor that has stopped. As a dead letter it would be
+// logged, records and all, by the application's actor system.
 func (n *Node) send(to *actor.PID, message any) {
-	if to != nil {
-		n.system.Root.Send(to, message)
+	if process, alive := n.System.ProcessRegistry.Get(to); alive {
+		process.SendUserMessage(to, message)
 	}
 }
 

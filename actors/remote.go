@@ -1,16 +1,13 @@
 package actors
 
 import (
-	"strconv"
-	"strings"
+	"fmt"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/troupe-broker/troupe/actors/mesh"
 )
-
-const addressPrefix = "troupe-node-"
 
 // peer is another node. Its PID takes messages for any of its actors, and the
 // message itself says which one it is for.
@@ -22,28 +19,33 @@ type peer struct {
 	turns chan struct{}
 }
 
+// peer registers a process that stands for the other node. An address resolver
+// cannot do that job: one can be neither added to a running system nor removed.
 func (n *Node) peer(id int32) *peer {
-	known, ok := n.peers.Load(id)
-	if !ok {
-		pid := actor.NewPID(addressPrefix+strconv.Itoa(int(id)), "node")
-		known, _ = n.peers.LoadOrStore(id, &peer{node: n, id: id, pid: pid, turns: make(chan struct{}, 2)})
+	if known, ok := n.peers.Load(id); ok {
+		return known.(*peer)
+	}
+	p, registry := &peer{node: n, id: id, turns: make(chan struct{}, 2)}, n.System.ProcessRegistry
+	p.pid, _ = registry.Add(p, fmt.Sprintf("troupe-%d-to-%d%s", n.ID, id, registry.NextID()))
+	known, raced := n.peers.LoadOrStore(id, p)
+	if raced {
+		registry.Remove(p.pid)
 	}
 	return known.(*peer)
 }
 
-// resolve is protoactor's hook for PIDs on other nodes.
-func (n *Node) resolve(pid *actor.PID) (actor.Process, bool) {
-	text, ours := strings.CutPrefix(pid.Address, addressPrefix)
-	id, err := strconv.ParseInt(text, 10, 32)
-	if !ours || err != nil || n.mesh == nil {
-		return nil, false
+func (n *Node) forgetPeers() {
+	for _, p := range n.peers.Range {
+		n.System.ProcessRegistry.Remove(p.(*peer).pid)
 	}
-	return n.peer(int32(id)), true
 }
 
 // SendUserMessage implements actor.Process. It encodes on the sender's stack,
 // so batches need outlive nothing but the call, and it never blocks.
 func (p *peer) SendUserMessage(_ *actor.PID, message any) {
+	if p.node.mesh == nil {
+		return
+	}
 	lane, size := mesh.Control, 128
 	switch m := message.(type) {
 	case *replicate:

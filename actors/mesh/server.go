@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	natsd "github.com/nats-io/nats-server/v2/server"
@@ -32,6 +33,8 @@ type server struct {
 	control *natsd.Account
 	conns   [lanes]*nats.Conn
 	address string
+
+	isolated atomic.Bool
 }
 
 func startServer(config Config) (_ *server, err error) {
@@ -64,7 +67,7 @@ func startServer(config Config) (_ *server, err error) {
 		return nil, err
 	}
 	for lane := range lanes {
-		s.conns[lane], err = nats.Connect("", nats.InProcessServer(s.nats), nats.UserInfo(lane.String(), password),
+		s.conns[lane], err = nats.Connect("", nats.InProcessServer(s), nats.UserInfo(lane.String(), password),
 			nats.NoEcho(), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectBufSize(-1),
 			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warnf("%v", err) }))
 		if err != nil {
