@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/troupe-broker/troupe/internal/settings"
 )
@@ -42,6 +44,13 @@ type Config struct {
 	// the application's: they neither reconfigure it nor shut it down, and Close
 	// removes all that they added. Nil gives the node a system of its own.
 	ActorSystem *actor.ActorSystem
+
+	// TracerProvider receives the node's spans for each record that has a sampled
+	// traceparent header. If it is nil, headers are never looked at.
+	TracerProvider trace.TracerProvider
+	// MeterProvider receives the metrics listed in docs/monitoring.md. They do not
+	// name the node, so give each node its own. Nil discards them.
+	MeterProvider metric.MeterProvider
 }
 
 // ClusterConfig says how a node finds the others. Every node may be started with

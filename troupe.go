@@ -59,6 +59,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, errors.Join(err, n.store.Close())
 	}
 	parts := actors.Config{Settings: s, Store: n.store, Logger: logger, System: config.ActorSystem}
+	parts.TracerProvider, parts.MeterProvider = config.TracerProvider, config.MeterProvider
 	for _, l := range n.listeners {
 		parts.Endpoints = append(parts.Endpoints, l.endpoint)
 	}

@@ -26,6 +26,7 @@ const (
 	writeMarkersCall
 	checkTransactionCall
 	quorumCall
+	reportCall
 )
 
 // call asks something of another node, which sends a reply with the same id.
@@ -105,6 +106,8 @@ func (n *Node) serve(from int32, c *call) {
 		}
 	case quorumCall:
 		r.body, _ = json.Marshal(n.metadata.quorum.Load()) // Plain fields cannot fail.
+	case reportCall:
+		r.body = n.answerReportCall(ctx, c.body)
 	case writeMarkersCall:
 		request = &kmsg.WriteTxnMarkersRequest{Version: writeMarkersVersion}
 	case checkTransactionCall:

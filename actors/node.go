@@ -24,11 +24,14 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/troupe-broker/troupe/actors/mesh"
 	"github.com/troupe-broker/troupe/internal/batch"
 	"github.com/troupe-broker/troupe/internal/buffers"
 	"github.com/troupe-broker/troupe/internal/settings"
+	"github.com/troupe-broker/troupe/internal/telemetry"
 	"github.com/troupe-broker/troupe/partitions/controller"
 	"github.com/troupe-broker/troupe/storage"
 )
@@ -45,6 +48,10 @@ type Config struct {
 	// System may be shared with other nodes and an application, so the node only
 	// adds processes to it, and removes them. If nil, the node makes its own.
 	System *actor.ActorSystem
+
+	// Either provider may be nil.
+	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
 }
 
 // ClusterConfig says how a node finds its cluster.
@@ -62,6 +69,12 @@ type Node struct {
 	ID      int32
 	Buffers *buffers.Pool
 	Codecs  *batch.Codecs
+	Meters  *telemetry.Meters
+	Tracer  *telemetry.Tracer // Nil unless the node traces.
+
+	started   time.Time
+	census    census
+	observing metric.Registration
 
 	root       *actor.PID
 	controller atomic.Pointer[actor.PID]
@@ -91,7 +104,13 @@ type Node struct {
 // Start returns once the node is a live member of its cluster, and its replicas
 // know their roles. It waits for a majority of the controller as long as ctx lets it.
 func Start(ctx context.Context, config Config) (*Node, error) {
+	meters, err := telemetry.NewMeters(config.MeterProvider)
+	if err != nil {
+		return nil, err
+	}
 	n := &Node{
+		Meters:        meters,
+		started:       time.Now(),
 		Config:        config,
 		ID:            config.Settings.ID,
 		Buffers:       new(buffers.Pool),
@@ -100,6 +119,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		throttledTurn: make(chan struct{}, 1),
 	}
 	n.Codecs = batch.NewCodecs(n.Buffers)
+	n.Tracer = telemetry.NewTracer(config.TracerProvider, n.Codecs, n.ID)
 	n.metadata.publish(controller.NewImage())
 	n.metadata.leader.Store(noNode)
 	n.ctx, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -131,6 +151,9 @@ func (n *Node) start(ctx context.Context) error {
 	})
 	defer waiting.Stop()
 	if err := n.awaitImage(ctx, func(m *controller.Image) bool { return n.registration(m) != nil }); err != nil {
+		return err
+	}
+	if n.observing, err = n.Meters.Observe(n.vitals); err != nil {
 		return err
 	}
 	return n.Store.ForgetLoss()
@@ -185,6 +208,9 @@ func (n *Node) Drain(ctx context.Context) {
 
 // Stop ends every actor and goroutine of the node. The Store stays open.
 func (n *Node) Stop() (err error) {
+	if n.observing != nil {
+		err = n.observing.Unregister()
+	}
 	n.workMu.Lock()
 	n.cancel()
 	n.workMu.Unlock()
@@ -194,7 +220,7 @@ func (n *Node) Stop() (err error) {
 	}
 	n.work.Wait()
 	if n.mesh != nil {
-		err = n.mesh.Close()
+		err = errors.Join(err, n.mesh.Close())
 	}
 	n.forgetPeers()
 	return err

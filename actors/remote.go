@@ -2,6 +2,7 @@ package actors
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"go.etcd.io/raft/v3/raftpb"
@@ -84,6 +85,9 @@ func (n *Node) receive(lane mesh.Lane, from int32, bundle []byte) {
 		}
 		switch m := message.(type) {
 		case *replicate:
+			if n.Tracer != nil {
+				m.received = time.Now()
+			}
 			n.Replica(m.partition).offer(m)
 		case *acknowledge:
 			n.Replica(m.partition).offer(m)

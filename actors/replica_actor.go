@@ -49,6 +49,7 @@ type replicaActor struct {
 	replica *partitions.Replica
 	role    *role
 	effects partitions.Effects
+	trace   *replicaTrace // Nil unless the node traces.
 
 	writer       *storage.Writer
 	checkpointed int64 // The log's end at the last checkpoint.
@@ -107,12 +108,16 @@ func (a *replicaActor) receive(ctx actor.Context) {
 	default:
 		return
 	}
+	if a.trace != nil {
+		a.traceStep(ctx, now)
+	}
 	a.perform(ctx.Self())
 }
 
 func (a *replicaActor) start(now time.Time) {
 	h, n := a.handle, a.handle.node
 	a.ctx, a.cancel = context.WithCancel(n.ctx)
+	a.trace = newReplicaTrace(h)
 	h.setFailed(false)
 	ledger, start := a.loadLedger(now)
 	a.replica = partitions.NewReplica(partitions.Config{Node: n.ID, MaxLag: n.Settings.MaxReplicaLag, SpentEpoch: h.spentEpoch.Load()}, ledger, start)
@@ -130,6 +135,7 @@ func (a *replicaActor) assign(ctx actor.Context, now time.Time) {
 	if old == nil {
 		a.checkpoint() // Spares the next start the replay that this one needed.
 	}
+	a.handle.node.countISRChange(old, next)
 	a.writer.LimitSegments(int64(next.settings.SegmentBytes), next.settings.SegmentMillis)
 	a.replica.Assign(now, next.Assignment, &a.effects)
 	view := a.replica.View()
@@ -155,7 +161,7 @@ func (a *replicaActor) perform(self *actor.PID) {
 	h, n, out := a.handle, a.handle.node, &a.effects
 	a.write()
 	for i := range out.Appends {
-		n.send(n.peer(out.Appends[i].To).pid, &replicate{h.ID, out.Appends[i].Append})
+		n.send(n.peer(out.Appends[i].To).pid, &replicate{partition: h.ID, Append: out.Appends[i].Append})
 	}
 	for i := range out.Acks {
 		n.send(n.peer(out.Acks[i].To).pid, &acknowledge{h.ID, out.Acks[i].Ack})

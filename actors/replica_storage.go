@@ -53,6 +53,9 @@ func (a *replicaActor) openWriter(now time.Time, self *actor.PID) {
 func (a *replicaActor) noteProgress(now time.Time) {
 	progress := a.writer.Progress()
 	must(progress.Err)
+	if a.trace != nil {
+		a.trace.written, a.trace.durable = progress.Written, progress.Durable
+	}
 	a.replica.Stored(now, progress.Written, progress.Durable, &a.effects)
 	if progress.CheckpointDue {
 		a.checkpoint()

@@ -34,12 +34,15 @@ type supervised struct {
 	node   *Node
 	inner  supervisedActor
 	halted bool
+	entry  *censusEntry
 }
 
 // spawn starts an actor under a name never used before, so that no timer or
 // message meant for a predecessor can reach it.
 func (n *Node) spawn(parent actor.SpawnerContext, name string, create func() supervisedActor) *actor.PID {
-	return parent.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return &supervised{node: n, inner: create()} }), name)
+	entry := &censusEntry{ActorStatus: ActorStatus{Name: name}}
+	produce := func() actor.Actor { return &supervised{node: n, inner: create(), entry: entry} }
+	return parent.SpawnPrefix(actor.PropsFromProducer(produce, actor.WithMailbox(entry.newMailbox)), name)
 }
 
 // restartChild is due once a failed child's backoff has passed.
@@ -49,6 +52,9 @@ type restartChild struct{ child *actor.PID }
 func (s *supervised) Receive(ctx actor.Context) {
 	defer s.recoverToHalt(ctx)
 	switch m := ctx.Message().(type) {
+	case *actor.Started:
+		s.node.census.started(ctx, s.entry, s.inner)
+		s.inner.receive(ctx)
 	case *actor.Stopping, *actor.Restarting:
 		s.halt(nil)
 	case crash:
@@ -63,6 +69,7 @@ func (s *supervised) Receive(ctx actor.Context) {
 			s.inner.receive(ctx)
 		}
 	case *actor.Stopped:
+		s.node.census.stopped(ctx.Self())
 		s.inner.receive(ctx)
 	default:
 		if !s.halted {
@@ -74,6 +81,7 @@ func (s *supervised) Receive(ctx actor.Context) {
 func (s *supervised) recoverToHalt(ctx actor.Context) {
 	if cause := recover(); cause != nil {
 		s.logFailure(ctx.Self().Id, cause)
+		s.node.census.failed(s.entry, cause)
 		s.halt(ctx.Message())
 		panic(cause) // On to the supervisor.
 	}

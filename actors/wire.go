@@ -3,6 +3,7 @@ package actors
 import (
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"go.etcd.io/raft/v3/raftpb"
@@ -17,6 +18,7 @@ type (
 	replicate struct {
 		partition controller.PartitionID
 		partitions.Append
+		received time.Time // Set by a follower that traces.
 	}
 	acknowledge struct {
 		partition controller.PartitionID

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Options says where and for whom a Store is opened.
@@ -56,6 +57,7 @@ type Store struct {
 	synced, caching *stream
 	lastSegment     atomic.Uint64
 	lastVolume      atomic.Uint64
+	syncs, syncTime atomic.Int64
 
 	mu      sync.Mutex
 	logs    map[LogID]*Log
@@ -160,6 +162,11 @@ func (s *Store) Path() string { return s.path }
 
 // DiskSpace is the size of the disk under the data directory, and how much of it is free.
 func (s *Store) DiskSpace() (total, free int64, err error) { return diskSpace(s.path) }
+
+// Syncs is how often volumes have been synced, and how long that took in all.
+func (s *Store) Syncs() (int64, time.Duration) {
+	return s.syncs.Load(), time.Duration(s.syncTime.Load())
+}
 
 // Writable fails while the disk is too full to take new records.
 func (s *Store) Writable() error { return s.space.check() }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -119,9 +120,12 @@ func (v *activeVolume) sync(position int64) error {
 	if v.synced.Load() >= position {
 		return nil
 	}
+	began := time.Now()
 	if err := syncValues(v.writable, v.values.File); err != nil {
 		return fmt.Errorf("sync volume %d: %w", v.id, err)
 	}
+	v.store.syncs.Add(1)
+	v.store.syncTime.Add(int64(time.Since(began)))
 	v.synced.Store(position)
 	return nil
 }

@@ -17,6 +17,17 @@ type Record struct {
 	headers    []byte // As encoded, with their count.
 }
 
+// Header is the value of the last header with a name, or nil if there is none.
+func (r *Record) Header(name string) (value []byte) {
+	headers := recordReader{payload: r.headers}
+	for count := headers.varint(); count > 0 && !headers.malformed; count-- {
+		if key, v := headers.bytes(), headers.bytes(); string(key) == name {
+			value = v
+		}
+	}
+	return value
+}
+
 // Walk calls visit with each record of a stored batch until it returns false.
 func (c *Codecs) Walk(b Batch, visit func(*Record) bool) error {
 	return c.withPayload(b, func(payload []byte) error {

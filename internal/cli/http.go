@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel"
+
 	"github.com/troupe-broker/troupe"
+	"github.com/troupe-broker/troupe/internal/telemetry/export"
 )
 
 const (
@@ -19,7 +23,7 @@ const (
 	httpOff     = "off"
 )
 
-// daemon is a node with what the command adds to the library: its HTTP port.
+// daemon is a node with what the command adds to the library: an HTTP port, and exporters.
 type daemon struct {
 	*troupe.Node
 	httpAddr string // Empty if HTTP is off.
@@ -44,12 +48,37 @@ func startDaemon(ctx context.Context, config troupe.Config, httpAddr string) (_ 
 			return nil, err
 		}
 	}
+	pipeline, err := d.startTelemetry(ctx, &config)
+	if err != nil {
+		return nil, err
+	}
 	if d.Node, err = troupe.Start(ctx, config); err != nil {
 		return nil, err
 	}
 	d.closers = append(d.closers, d.Node.Close)
-	d.routes.Store(probes(d.Actors().Ready))
+	routes := probes(d.Actors().Ready)
+	routes.Handle("GET /metrics", pipeline.Prometheus)
+	d.routes.Store(routes)
 	return d, nil
+}
+
+func (d *daemon) startTelemetry(ctx context.Context, config *troupe.Config) (*export.Pipeline, error) {
+	given, _ := strconv.ParseInt(cmp.Or(config.Settings["node.id"], config.Settings["broker.id"], "1"), 10, 32) // Start reports a bad one.
+	pipeline, err := export.Start(ctx, cmp.Or(config.NodeID, int32(given)))
+	if err != nil {
+		return nil, err
+	}
+	// A collector that is down is no reason for the node to fail.
+	warn := func(err error) { config.Logger.Warn("cannot export telemetry", "error", err) }
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
+	d.closers = append(d.closers, func() error {
+		if err := pipeline.Close(); err != nil {
+			warn(err)
+		}
+		return nil
+	})
+	config.TracerProvider, config.MeterProvider = pipeline.Tracers, pipeline.Meters
+	return pipeline, nil
 }
 
 func (d *daemon) serveHTTP(ctx context.Context, address string, logger *slog.Logger) error {

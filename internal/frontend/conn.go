@@ -49,6 +49,7 @@ type call struct {
 	*conn
 	ctx           context.Context
 	correlationID int32
+	received      time.Time
 	// frame holds the request's bytes. It is left to the garbage collector,
 	// since coordinators keep parts of requests, unless a handler recycles it.
 	frame *buffers.Buffer
@@ -63,6 +64,8 @@ func newConn(s *Server, listener string, socket net.Conn) *conn {
 }
 
 func (c *conn) serve() {
+	c.node.Meters.Connections.Add(1)
+	defer c.node.Meters.Connections.Add(-1)
 	defer c.close()
 	defer c.finishProduces()
 	defer func() {
@@ -142,7 +145,7 @@ func (c *conn) dispatch(frame *buffers.Buffer) error {
 	if h.key != kmsg.Produce {
 		c.unanswered.Wait()
 	}
-	call := &call{conn: c, ctx: c.Server.ctx, correlationID: h.correlationID, frame: frame}
+	call := &call{conn: c, ctx: c.Server.ctx, correlationID: h.correlationID, frame: frame, received: time.Now()}
 	r := c.route(h.key)
 	if r == nil || h.version < r.oldest || h.version > r.newest {
 		if h.key == kmsg.ApiVersions {
@@ -154,6 +157,9 @@ func (c *conn) dispatch(frame *buffers.Buffer) error {
 	request.SetVersion(h.version)
 	if err := decodeBody(request, body); err != nil {
 		return err
+	}
+	if h.key != kmsg.Produce { // Those are answered later.
+		defer c.node.Meters.Answered(h.key, call.received)
 	}
 	return r.serve(call, request)
 }

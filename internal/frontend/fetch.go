@@ -31,6 +31,8 @@ type fetchCall struct {
 	bytes, limit int
 	// urgent is set once waiting would be of no use.
 	urgent bool
+	// woken is when the request was read or, if the node traces, last woken.
+	woken time.Time
 }
 
 // partitionRead is what one partition has yielded so far.
@@ -58,9 +60,10 @@ func (c *call) fetch(request *kmsg.FetchRequest) error {
 		return c.reply(response)
 	}
 	defer session.release()
-	f := fetchCall{call: c, request: request, limit: int(min(request.MaxBytes, c.node.Settings.MaxFetchBytes))}
+	f := fetchCall{call: c, request: request, woken: c.received, limit: int(min(request.MaxBytes, c.node.Settings.MaxFetchBytes))}
 	f.locate(session.positions)
 	defer f.releaseRecords()
+	defer f.measure()
 	if f.readAll(); !f.satisfied() {
 		f.wait()
 	}
@@ -130,6 +133,9 @@ func (f *fetchCall) wait() {
 	for f.readAll(); !f.satisfied(); f.readAll() {
 		select {
 		case <-wake:
+			if f.node.Tracer != nil {
+				f.woken = time.Now()
+			}
 		case <-timeout.C:
 			return
 		case <-f.ctx.Done():

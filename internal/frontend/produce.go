@@ -42,6 +42,7 @@ type produceSlot struct {
 	produce    partitions.Produce
 	owner      *produceCall
 	appendTime bool
+	records    int64
 	answered   atomic.Bool
 	answer     partitions.Answer
 }
@@ -50,7 +51,7 @@ type produceSlot struct {
 // passes them on without waiting.
 func (c *call) produce(request *kmsg.ProduceRequest) error {
 	const leastWait, writeWait = time.Second, 30 * time.Second
-	now, count := time.Now(), 0
+	now, count := c.received, 0
 	for _, topic := range request.Topics {
 		count += len(topic.Partitions)
 	}
@@ -108,7 +109,7 @@ func (c *call) admit(request *kmsg.ProduceRequest, r *actors.Replica, records []
 	if err != nil {
 		return err
 	}
-	slot.appendTime = rules.LogAppendTime
+	slot.appendTime, slot.records = rules.LogAppendTime, b.End()-b.BaseOffset()
 	slot.produce = partitions.Produce{Caller: slot, Batch: b, Commit: request.Acks == -1, Epoch: partitions.NoEpoch}
 	if b.IsTransactional() {
 		if request.TransactionID == nil || *request.TransactionID == "" {

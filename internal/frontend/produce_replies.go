@@ -52,6 +52,7 @@ func (c *conn) answerProduces() {
 			flush()
 			c.await(p, timer)
 		}
+		p.measure()
 		if held++; p.request.Acks != 0 {
 			out = appendResponse(out, p.correlationID, p.response())
 		} else if p.failed.Load() {

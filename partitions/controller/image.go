@@ -121,6 +121,10 @@ type Partition struct {
 	Version     int32
 }
 
+// IsUnderReplicated reports whether a replica is out of sync, not counting those
+// that a reassignment is adding.
+func (p *Partition) IsUnderReplicated() bool { return len(p.ISR) < len(p.Replicas)-len(p.Adding) }
+
 // LogEnd is how far one replica's log reaches.
 type LogEnd struct {
 	Node  int32
