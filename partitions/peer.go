@@ -90,17 +90,17 @@ func (p *peer) unmatch(next int64) {
 func (r *Replica) feed(p *peer, out *Effects) {
 	l := r.leader
 	for p.Live && p.matched && p.next < r.ledger.end && p.inFlightBytes < windowBytes {
-		if p.next < r.marks.Start {
+		switch {
+		case p.next < r.marks.Start:
 			p.unmatch(r.marks.Start)
 			r.probe(p, out)
-		} else if len(l.unwritten) > 0 && p.next >= l.unwritten[0].BaseOffset() {
+		case len(l.unwritten) > 0 && p.next >= l.unwritten[0].BaseOffset():
 			b := l.unwritten[l.firstUnwrittenAfter(p.next)]
 			r.push(p, b, b.End(), out)
-		} else {
-			if !p.reading && p.next < r.written {
-				p.reading = true
-				out.Reads = append(out.Reads, Read{p.Node, r.assignment.LeaderEpoch, p.next, r.written, p.Adding && !p.InSync})
-			}
+		case !p.reading && p.next < r.written:
+			p.reading = true
+			out.Reads = append(out.Reads, Read{p.Node, r.assignment.LeaderEpoch, p.next, r.written, p.Adding && !p.InSync})
+		default:
 			return
 		}
 	}

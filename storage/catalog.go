@@ -28,6 +28,8 @@ type volumeRow struct {
 	// Damaged volumes are set aside when their time comes, not deleted.
 	Damaged bool
 	Bytes   int64
+	// IndexChecksum covers the files of a sealed volume's index.
+	IndexChecksum uint32
 }
 
 func volumeKey(id uint64) []byte             { return encode([]byte{volumePrefix}, id) }

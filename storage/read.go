@@ -98,13 +98,14 @@ func (l *Log) walk(from, end int64, wanted func(*Segment) bool, visit func(*curs
 	c := cursor{offset: from}
 	for more := true; more && c.offset < end; {
 		s, ok := l.segmentAt(c.offset)
-		if start, _ := l.Bounds(); c.offset < start && (!ok || s.volume == nil || s.Base > c.offset) {
+		switch start, _ := l.Bounds(); {
+		case c.offset < start && (!ok || s.volume == nil || s.Base > c.offset):
 			return ErrTrimmed
-		} else if !ok {
+		case !ok:
 			return nil
-		} else if s.Base > c.offset {
-			return &DamageError{c.offset, s.Base, errors.New("their segment is missing")}
-		} else if !wanted(&s.Segment) {
+		case s.Base > c.offset || s.volume == nil:
+			return &DamageError{c.offset, max(s.Base, min(c.offset+1, s.End)), errors.New("their segment is missing")}
+		case !wanted(&s.Segment):
 			c.offset = s.End
 			continue
 		}

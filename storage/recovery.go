@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
 // found is a segment that the catalog lists, or that a scan turned up.
@@ -75,11 +72,12 @@ func (s *Store) loadCatalog() (segments []found, err error) {
 				return err
 			}
 			f.segment.Segment, f.segment.volume = f.segment.stored, s.volumes[f.segment.stored.Volume]
-			if f.segment.Volume != 0 && f.segment.volume == nil {
+			switch {
+			case f.segment.Volume != 0 && f.segment.volume == nil:
 				return fmt.Errorf("a segment of %v names volume %d, which is not listed", f.log, f.segment.Volume)
-			} else if f.segment.isSealed() {
+			case f.segment.isSealed():
 				segments = append(segments, f)
-			} else { // Sealing was cut short, and the scan will find the segment again.
+			default: // Sealing was cut short, and the scan will find the segment again.
 				c.pending = append(c.pending, change{key: segmentKey(f.log, f.segment.ID)})
 			}
 			return nil
@@ -165,23 +163,6 @@ func (v *volume) settleValues(contents scanned) error {
 		err = f.Truncate(contents.end)
 	}
 	return errors.Join(err, f.Sync(), f.Close())
-}
-
-// rebuildIndex has Badger make a table from a write-ahead log. The value log is
-// kept out of its sight, so that it can neither cut it nor add another.
-func (v *volume) rebuildIndex(wal []byte) error {
-	scratch := filepath.Join(v.indexDir(), "scratch")
-	if err := errors.Join(os.RemoveAll(v.indexDir()), v.store.space.ensure()); err != nil {
-		return err
-	}
-	if err := errors.Join(os.MkdirAll(scratch, privateDir), os.WriteFile(v.walPath(), wal, privateFile)); err != nil {
-		return err
-	}
-	db, err := badger.OpenManaged(volumeOptions(v.indexDir(), scratch, v.store.logger))
-	if err != nil {
-		return err
-	}
-	return errors.Join(db.Close(), os.RemoveAll(scratch), syncDir(v.dir()))
 }
 
 // assemble puts segments together into logs, in the order they were begun.

@@ -28,7 +28,9 @@ type Options struct {
 	NodeID int32
 	Logger *slog.Logger
 
-	volumeBytes int64 // Tests make volumes small.
+	// Tests make these small.
+	volumeBytes int64
+	sealDelay   time.Duration
 }
 
 // Loss is what a node may have lost while it was down.
@@ -44,6 +46,7 @@ type Store struct {
 	*directory
 	logger      *slog.Logger
 	volumeBytes int64
+	sealDelay   time.Duration
 	space       *space
 	catalog     *catalog
 	raft        *RaftLog
@@ -73,6 +76,7 @@ func Open(opts Options) (_ *Store, err error) {
 		volumeBytes: cmp.Or(opts.volumeBytes, maxVolumeBytes),
 		zeros:       make([]byte, zeroBytes),
 		housekeeper: newHousekeeper(),
+		sealDelay:   cmp.Or(opts.sealDelay, sealDelay),
 		logs:        make(map[LogID]*Log),
 		dirty:       make(map[*Log]struct{}),
 		volumes:     make(map[uint64]*volume),

@@ -116,7 +116,7 @@ func (s *syncer) report(job syncJob) {
 		mark.writer.poke()
 	}
 	if job.full {
-		s.full <- fullVolume{activeVolume: job.volume, sealAt: time.Now().Add(sealDelay)}
+		s.full <- fullVolume{activeVolume: job.volume, sealAt: time.Now().Add(s.store.sealDelay)}
 	} else if job.sealed != nil {
 		s.full <- fullVolume{sealed: job.sealed}
 	}

@@ -99,6 +99,9 @@ func (v *volume) openForReading() error {
 	} else if v.db != nil {
 		return nil
 	}
+	if err := v.ensureIndex(); err != nil {
+		return err
+	}
 	return guarded(func() error {
 		db, err := badger.OpenManaged(volumeOptions(v.indexDir(), v.dir(), v.store.logger).WithReadOnly(true))
 		if err == nil {

@@ -136,6 +136,9 @@ func (v *activeVolume) seal() error {
 		return err
 	}
 	v.closeFiles()
-	v.writable = nil // Lets go of the memtable.
-	return v.closeDB()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	db := v.writable
+	v.db, v.writable = nil, nil // Lets go of the memtable.
+	return errors.Join(db.Close(), v.noteIndex())
 }

@@ -63,12 +63,13 @@ func Alter(scope Scope, values Values, edits []Edit) (Values, error) {
 		if row == nil && scope == BrokerScope && isKafkaTuning(edit.Name) {
 			row = &setting{name: edit.Name, dynamic: true}
 		}
-		if edit.Op == kmsg.IncrementalAlterConfigOpDelete {
+		switch {
+		case edit.Op == kmsg.IncrementalAlterConfigOpDelete:
 			delete(altered, edit.Name)
 			continue
-		} else if row == nil {
+		case row == nil:
 			return nil, fault.New(kerr.InvalidConfig, "%.100s is not a %s setting that Troupe knows", edit.Name, scope)
-		} else if scope == BrokerScope && !row.dynamic {
+		case scope == BrokerScope && !row.dynamic:
 			return nil, fault.New(kerr.InvalidRequest, "%s can be set only in a node's configuration", edit.Name)
 		}
 		value, err := edit.result(row, altered)
