@@ -161,3 +161,6 @@ func must(err error) {
 
 // crash makes the actor that receives it panic. It is for testing supervision.
 type crash struct{}
+
+// CrashController makes the controller's actor panic, to test supervision.
+func (n *Node) CrashController() { n.send(n.controller.Load(), crash{}) }

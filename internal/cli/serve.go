@@ -118,6 +118,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	}
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Troupe node %d is listening on %s\n", node.ID(), node.Addr())
 	stopBackups := serveBackups(node.Node, config.Logger)
+	crashOnSignal(ctx, node.Node)
 	keepMemoryLean(ctx)
 	stopBackups()
 	config.Logger.Info("stopping")

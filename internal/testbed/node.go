@@ -31,6 +31,9 @@ type Node struct {
 	ClusterAddr string
 	// HTTPAddr is where a Troupe node serves its probes, metrics and console.
 	HTTPAddr string
+	// Advertise and ClusterAdvertise, if set before a Troupe cluster starts, are
+	// what others are told to dial instead: the addresses of proxies.
+	Advertise, ClusterAdvertise string
 	// DataDir holds the node's records. A Troupe node's may be pointed
 	// elsewhere between runs.
 	DataDir string

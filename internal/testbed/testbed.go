@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 )
 
@@ -45,14 +46,14 @@ type Bed struct {
 
 // Open makes a Bed in a new directory under parent, or under the system's
 // temporary directory if parent is empty. It builds and fetches nothing until a
-// cluster needs it.
-func Open(parent string) (*Bed, error) {
+// cluster needs it. Troupe is then built with the given tags.
+func Open(parent string, buildTags ...string) (*Bed, error) {
 	dir, err := os.MkdirTemp(parent, "troupe-testbed-")
 	if err != nil {
 		return nil, err
 	}
 	// The build is shared, so no single caller's context may cancel it.
-	build := func() (string, error) { return buildTroupe(context.Background(), dir) }
+	build := func() (string, error) { return buildTroupe(context.Background(), dir, strings.Join(buildTags, ",")) }
 	return &Bed{dir: dir, troupeBinary: sync.OnceValues(build)}, nil
 }
 

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -15,7 +16,7 @@ const troupeModule = "github.com/troupe-broker/troupe"
 
 // buildTroupe compiles the troupe command into dir. It builds inside Troupe's
 // own module, so a caller in another module gets the same dependencies.
-func buildTroupe(ctx context.Context, dir string) (string, error) {
+func buildTroupe(ctx context.Context, dir, tags string) (string, error) {
 	source, err := Output(Command(ctx, "go", "list", "-m", "-f", "{{.Dir}}", troupeModule))
 	if err != nil {
 		return "", fmt.Errorf("find Troupe's source: %w", err)
@@ -27,7 +28,7 @@ func buildTroupe(ctx context.Context, dir string) (string, error) {
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	build := Command(ctx, "go", "build", "-o", binary, "./cmd/troupe")
+	build := Command(ctx, "go", "build", "-tags", tags, "-o", binary, "./cmd/troupe")
 	build.Dir = strings.TrimSpace(string(source))
 	if _, err := Output(build); err != nil {
 		return "", fmt.Errorf("build Troupe: %w", err)
@@ -47,6 +48,9 @@ func (b *Bed) prepareTroupe(c *Cluster, config Config) error {
 	for _, n := range c.Nodes {
 		n.command = func() *exec.Cmd {
 			args := []string{"serve", "--data-dir", n.DataDir, "--listen", n.Addr, "--http", n.HTTPAddr, "--node-id", fmt.Sprint(n.ID)}
+			if n.Advertise != "" {
+				args = append(args, "--advertise", n.Advertise)
+			}
 			for _, assignment := range assignments(config.Settings) {
 				args = append(args, "--set", assignment)
 			}
@@ -63,10 +67,11 @@ func joinFlags(c *Cluster, n *Node, secretFile string) []string {
 	}
 	seeds := make([]string, len(c.Nodes))
 	for i, seed := range c.Nodes {
-		seeds[i] = seed.ClusterAddr
+		seeds[i] = cmp.Or(seed.ClusterAdvertise, seed.ClusterAddr)
 	}
 	return []string{
 		"--cluster-listen", n.ClusterAddr,
+		"--cluster-advertise", n.ClusterAdvertise,
 		"--join", strings.Join(seeds, ","),
 		"--bootstrap-expect", fmt.Sprint(len(c.Nodes)),
 		"--cluster-secret-file", secretFile,
