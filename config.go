@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"strconv"
+	"strings"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"go.opentelemetry.io/otel/metric"
@@ -25,10 +26,16 @@ type Config struct {
 
 	// Listen is the HOST:PORT on which Kafka clients are served; port 0 picks a
 	// free one. If it is empty, and so is the listeners setting, no port is opened.
+	// A protocol may come first, as in SASL_SSL://HOST:PORT. An address other than
+	// loopback needs one that authenticates, or the setting allow.anonymous.
 	Listen string
 	// Advertise is the HOST:PORT that clients are told to use. It defaults to the
 	// address listened on.
 	Advertise string
+
+	// Administrator is created if the cluster has never had one, and otherwise
+	// ignored. See docs/security.md.
+	Administrator Administrator
 
 	// Cluster makes the node one of several. The zero value is a lone node.
 	Cluster ClusterConfig
@@ -79,11 +86,12 @@ func (c *Config) settings() (*settings.Node, error) {
 		values["node.id"] = strconv.Itoa(int(c.NodeID))
 	}
 	if c.Listen != "" {
-		values["listeners"] = settings.DefaultListener + "://" + c.Listen
+		values["listeners"] = withName(settings.DefaultListener, c.Listen)
 		delete(values, "advertised.listeners") // It described the listeners that Listen replaces.
 	}
 	if c.Advertise != "" {
-		values["advertised.listeners"] = settings.DefaultListener + "://" + c.Advertise
+		first, _, _ := strings.Cut(cmp.Or(values["listeners"], settings.DefaultListener), "://")
+		values["advertised.listeners"] = withName(first, c.Advertise)
 	}
 	s, err := settings.ParseNode(values)
 	if err != nil {
@@ -99,5 +107,13 @@ func (c *Config) settings() (*settings.Node, error) {
 	case cluster.Listen != "" && s.Listeners == "":
 		return nil, errors.New("a node in a cluster needs an address to serve clients on, since they must reach every node")
 	}
-	return s, nil
+	return s, c.Administrator.check(s)
+}
+
+// withName puts a listener's name before an address that has none.
+func withName(name, address string) string {
+	if strings.Contains(address, "://") {
+		return address
+	}
+	return name + "://" + address
 }

@@ -5,9 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"net/netip"
 	"strconv"
+	"syscall"
 
+	"github.com/troupe-broker/troupe/internal/auth/certs"
+	"github.com/troupe-broker/troupe/internal/frontend"
 	"github.com/troupe-broker/troupe/internal/settings"
 	"github.com/troupe-broker/troupe/partitions/controller"
 )
@@ -16,25 +21,43 @@ import (
 type listener struct {
 	net.Listener
 	endpoint controller.Endpoint
+	entrance frontend.Entrance
 }
 
 // listen binds every listener, or none.
-func listen(ctx context.Context, s *settings.Node) (bound []listener, err error) {
-	wanted, err := s.ClientListeners()
-	if err != nil {
-		return nil, err
-	}
-	for _, l := range wanted {
-		socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.Address)
+func listen(ctx context.Context, s *settings.Node, logger *slog.Logger) (bound []listener, err error) {
+	for _, wanted := range s.Clients {
+		l, err := bind(ctx, wanted, s.Access.AllowAnonymous, logger)
 		if err != nil {
 			return nil, errors.Join(err, closeAll(bound))
 		}
-		endpoint, err := advertised(l, socket.Addr().(*net.TCPAddr))
-		if bound = append(bound, listener{socket, endpoint}); err != nil {
-			return nil, errors.Join(err, closeAll(bound))
-		}
+		bound = append(bound, l)
 	}
 	return bound, nil
+}
+
+func bind(ctx context.Context, wanted settings.Listener, allowAnonymous bool, logger *slog.Logger) (l listener, err error) {
+	l.entrance = frontend.Entrance{Name: wanted.Name, Mechanisms: wanted.Mechanisms}
+	if wanted.TLS {
+		if l.entrance.TLS, err = certs.Load(wanted.Files, logger); err != nil {
+			return l, fmt.Errorf("listener %s: %w", wanted.Name, err)
+		}
+	}
+	// The address is judged once its name is resolved, and before any port is open.
+	config := net.ListenConfig{Control: func(_, resolved string, _ syscall.RawConn) error {
+		if address, _ := netip.ParseAddrPort(resolved); address.Addr().IsLoopback() || wanted.Authenticates() || allowAnonymous {
+			return nil
+		}
+		return errors.New("this would let in anyone who can reach it: " +
+			"set up authentication (see docs/security.md), or pass --allow-anonymous (the setting allow.anonymous=true)")
+	}}
+	if l.Listener, err = config.Listen(ctx, "tcp", wanted.Address); err != nil {
+		return l, err
+	}
+	if l.endpoint, err = advertised(wanted, l.Addr().(*net.TCPAddr)); err != nil {
+		return l, errors.Join(err, l.Close())
+	}
+	return l, nil
 }
 
 func advertised(l settings.Listener, bound *net.TCPAddr) (controller.Endpoint, error) {

@@ -9,14 +9,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/troupe-broker/troupe/actors"
+	"github.com/troupe-broker/troupe/internal/auth"
 	"github.com/troupe-broker/troupe/internal/frontend"
 	"github.com/troupe-broker/troupe/storage"
 )
@@ -55,7 +54,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if n.store, err = storage.Open(storage.Options{Dir: s.DataDir, NodeID: s.ID, Logger: logger}); err != nil {
 		return nil, err
 	}
-	if n.listeners, err = listen(ctx, s); err != nil {
+	if n.listeners, err = listen(ctx, s, logger); err != nil {
 		return nil, errors.Join(err, n.store.Close())
 	}
 	parts := actors.Config{Settings: s, Store: n.store, Logger: logger, System: config.ActorSystem}
@@ -70,8 +69,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 		return nil, errors.Join(err, closeAll(n.listeners), n.store.Close())
 	}
 	n.server = frontend.New(n.actors)
+	if err := n.appoint(ctx, config.Administrator); err != nil {
+		return nil, errors.Join(err, closeAll(n.listeners), n.Close())
+	}
 	for _, l := range n.listeners {
-		n.server.Serve(l.endpoint.Listener, l)
+		n.server.Serve(l.entrance, l)
 	}
 	return n, nil
 }
@@ -94,7 +96,8 @@ func (n *Node) ClusterAddr() string { return n.actors.ClusterAddress() }
 func (n *Node) Actors() *actors.Node { return n.actors }
 
 // Client returns a client that reaches this node in memory, and any others of
-// its cluster over the network. The caller closes it.
+// its cluster over the network. It needs no password, and neither ACLs nor quotas
+// restrict it. The caller closes it.
 func (n *Node) Client(opts ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(n.ClientOptions(), opts...)...)
 }
@@ -102,14 +105,7 @@ func (n *Node) Client(opts ...kgo.Opt) (*kgo.Client, error) {
 // ClientOptions connect a franz-go client as [Node.Client] does. They also let
 // the node be given to the functions of package client.
 func (n *Node) ClientOptions() []kgo.Opt {
-	seed := net.JoinHostPort(frontend.InProcessHost, strconv.Itoa(frontend.InProcessPort))
-	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
-		if address == seed {
-			return n.server.Dial()
-		}
-		return (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
-	}
-	return []kgo.Opt{kgo.SeedBrokers(seed), kgo.Dialer(dial)}
+	return n.optionsFor(auth.Identity{Principal: auth.Anonymous, Owner: true})
 }
 
 // Close hands the node's leaderships to others, answers the requests under way,

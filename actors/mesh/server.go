@@ -2,10 +2,7 @@ package mesh
 
 import (
 	"cmp"
-	"crypto/hkdf"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,12 +17,9 @@ import (
 
 	natsd "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/troupe-broker/troupe/internal/auth/certs"
 )
-
-// MinSecretLength keeps the cluster secret from being guessed.
-const MinSecretLength = 16
-
-const routeUser = "troupe"
 
 // server is the embedded NATS server, with one client for each lane.
 type server struct {
@@ -78,10 +72,7 @@ func startServer(config Config) (_ *server, err error) {
 }
 
 func serverOptions(config Config, clientPassword string) (*natsd.Options, error) {
-	if len(config.Secret) < MinSecretLength {
-		return nil, fmt.Errorf("a cluster needs a secret of at least %d characters, the same on every node", MinSecretLength)
-	}
-	key, err := hkdf.Key(sha256.New, []byte(config.Secret), nil, "troupe route password", 32)
+	mutual, err := certs.Cluster(config.Secret)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +90,7 @@ func serverOptions(config Config, clientPassword string) (*natsd.Options, error)
 		MaxPending: 32 * windowBytes,
 		Cluster: natsd.ClusterOpts{
 			Name: "troupe", Host: cmp.Or(host, "127.0.0.1"), Port: cmp.Or(port, natsd.RANDOM_PORT), Advertise: config.Advertise,
-			Username: routeUser, Password: hex.EncodeToString(key),
+			TLSConfig: mutual, TLSTimeout: 10, // Seconds.
 			// A pinned account has a connection of its own beside the pool's one.
 			PoolSize: 1, PinnedAccounts: []string{Control.String()},
 			Compression:    natsd.CompressionOpts{Mode: natsd.CompressionOff},
@@ -116,7 +107,7 @@ func serverOptions(config Config, clientPassword string) (*natsd.Options, error)
 		if _, _, err := net.SplitHostPort(seed); err != nil {
 			return nil, fmt.Errorf("address to join %q is not HOST:PORT", seed)
 		}
-		options.Routes = append(options.Routes, &url.URL{Scheme: "nats", User: url.UserPassword(routeUser, options.Cluster.Password), Host: seed})
+		options.Routes = append(options.Routes, &url.URL{Scheme: "nats", Host: seed})
 	}
 	return options, nil
 }
@@ -150,7 +141,7 @@ func (l *serverLog) Fatalf(format string, args ...any) {
 
 func (l *serverLog) Errorf(format string, args ...any) {
 	text := strings.ToLower(fmt.Sprintf(format, args...))
-	if !strings.Contains(text, "authorization violation") && !strings.Contains(text, "authentication error") {
+	if !strings.Contains(text, "handshake error") || !strings.Contains(text, "certificate") {
 		l.Warnf(format, args...)
 		return
 	}

@@ -74,6 +74,7 @@ type serveFlags struct {
 	nodeFlags
 	config     troupe.Config
 	secretFile string
+	security   securityFlags
 }
 
 func serveCommand() *cobra.Command {
@@ -84,7 +85,7 @@ func serveCommand() *cobra.Command {
 		Long:  "Run a broker until it is interrupted.\n\nEvery flag can also be set in the environment: TROUPE_DATA_DIR for --data-dir.",
 		Example: `  troupe serve
   troupe serve --config server.properties --set num.partitions=6
-  troupe serve --node-id 2 --listen 10.0.0.2:9092 --cluster-listen 10.0.0.2:9093 \
+  troupe serve --node-id 2 --allow-anonymous --listen 10.0.0.2:9092 --cluster-listen 10.0.0.2:9093 \
       --join 10.0.0.1:9093,10.0.0.2:9093,10.0.0.3:9093 --bootstrap-expect 3 --cluster-secret-file secret`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
@@ -92,7 +93,7 @@ func serveCommand() *cobra.Command {
 	f.register(cmd)
 	flags, c := cmd.Flags(), &f.config
 	flags.StringVar(&c.DataDir, "data-dir", defaultDataDir, "keep records and metadata in this `directory`")
-	flags.StringVar(&c.Listen, "listen", defaultListen, "serve Kafka clients on `HOST:PORT`")
+	flags.StringVar(&c.Listen, "listen", defaultListen, "serve Kafka clients on `HOST:PORT`, which may follow SSL://, SASL_SSL:// or SASL_PLAINTEXT://")
 	flags.StringVar(&c.Advertise, "advertise", "", "tell clients to connect to `HOST:PORT` (default: the address listened on)")
 	flags.Int32Var(&c.NodeID, "node-id", 1, "this node's `id`, unique in its cluster")
 	flags.StringVar(&c.Cluster.Listen, "cluster-listen", "", "serve other nodes on `HOST:PORT`")
@@ -100,6 +101,7 @@ func serveCommand() *cobra.Command {
 	flags.StringSliceVar(&c.Cluster.Join, "join", nil, "cluster `addresses` of other nodes; may include this one's")
 	flags.IntVar(&c.Cluster.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once `N` new nodes have met, unless one is running")
 	flags.StringVar(&f.secretFile, "cluster-secret-file", "", "read the cluster's shared secret from this `file`")
+	f.security.register(cmd)
 	return cmd
 }
 
@@ -145,11 +147,10 @@ func (f *serveFlags) resolve(cmd *cobra.Command) (config troupe.Config, err erro
 		s["node.id"] = strconv.Itoa(int(f.config.NodeID))
 	}
 	if f.secretFile != "" {
-		secret, err := os.ReadFile(f.secretFile)
-		if err != nil {
+		if config.Cluster.Secret, err = readSecret(f.secretFile); err != nil {
 			return config, fmt.Errorf("cluster secret: %w", err)
 		}
-		config.Cluster.Secret = strings.TrimSpace(string(secret))
 	}
-	return config, nil
+	err = f.security.apply(&config)
+	return config, err
 }

@@ -3,6 +3,7 @@ package frontend
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/actors"
+	"github.com/troupe-broker/troupe/internal/auth"
 	"github.com/troupe-broker/troupe/internal/buffers"
 )
 
@@ -39,6 +41,15 @@ type conn struct {
 	socket   net.Conn
 	reader   *bufio.Reader
 	client   actors.Client
+	// encrypter is what replies are written to, if the socket carries TLS.
+	encrypter *tls.Conn
+
+	entrance *Entrance
+	identity auth.Identity
+	// Until a client is admitted it can only log in, which it must do by loginBy.
+	admitted bool
+	login    auth.Login
+	loginBy  time.Time
 
 	produces   chan *produceCall // Nil until the first.
 	unanswered sync.WaitGroup
@@ -55,10 +66,10 @@ type call struct {
 	frame *buffers.Buffer
 }
 
-func newConn(s *Server, listener string, socket net.Conn) *conn {
-	c := &conn{Server: s, listener: listener, socket: socket, reader: bufio.NewReader(socket)}
+func newConn(s *Server, entrance *Entrance, socket net.Conn) *conn {
+	c := &conn{Server: s, listener: entrance.Name, entrance: entrance, socket: socket, reader: bufio.NewReader(socket)}
 	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		c.client.Host = "/" + address.IP.String() // As Java prints it.
+		c.identity = auth.Identity{Principal: auth.Anonymous, Host: address.IP.String()}
 	}
 	return c
 }
@@ -73,24 +84,26 @@ func (c *conn) serve() {
 			c.node.Logger.Error("a request failed; closing its connection", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		}
 	}()
-	for {
-		frame, err := c.readFrame()
-		if err == nil {
+	err := c.enter()
+	for err == nil {
+		var frame *buffers.Buffer
+		if frame, err = c.readFrame(); err == nil {
 			err = c.dispatch(frame)
 		}
-		if err != nil {
-			if _, network := errors.AsType[net.Error](err); !network && !errors.Is(err, io.EOF) && c.Server.ctx.Err() == nil {
-				c.node.Logger.Debug("closing a connection", "client", c.socket.RemoteAddr(), "cause", err)
-			}
-			return
-		}
+	}
+	if _, network := errors.AsType[net.Error](err); !network && !errors.Is(err, io.EOF) && c.ctx.Err() == nil {
+		c.node.Logger.Debug("closing a connection", "client", c.socket.RemoteAddr(), "cause", err)
 	}
 }
 
 func (c *conn) close() { _ = c.socket.Close() } // The client learns all it needs from the closing.
 
 func (c *conn) readFrame() (*buffers.Buffer, error) {
-	if err := c.readWithin(c.node.Settings.IdleTimeout); err != nil {
+	timeout := c.node.Settings.IdleTimeout
+	if !c.admitted {
+		timeout = time.Until(c.loginBy)
+	}
+	if err := c.readWithin(timeout); err != nil {
 		return nil, err
 	}
 	head, err := c.reader.Peek(4)
@@ -98,7 +111,7 @@ func (c *conn) readFrame() (*buffers.Buffer, error) {
 		return nil, err
 	}
 	size := int32(binary.BigEndian.Uint32(head))
-	if size < minHeaderBytes || size > c.node.Settings.MaxRequestBytes {
+	if size < minHeaderBytes || size > c.node.Settings.MaxRequestBytes || !c.admitted && size > maxLoginFrameBytes {
 		return nil, fmt.Errorf("a request of %d bytes is outside the limits", size)
 	}
 	if head, err = c.reader.Peek(6); err != nil {
@@ -153,6 +166,9 @@ func (c *conn) dispatch(frame *buffers.Buffer) error {
 		}
 		return fmt.Errorf("API %d is not served at version %d", h.key, h.version)
 	}
+	if !c.admitted && h.key != kmsg.ApiVersions && h.key != kmsg.SASLHandshake && h.key != kmsg.SASLAuthenticate {
+		return call.refuseLogin(nil, errors.New("the client did not log in"))
+	}
 	request := h.key.Request()
 	request.SetVersion(h.version)
 	if err := decodeBody(request, body); err != nil {
@@ -172,10 +188,17 @@ func (c *call) reply(response kmsg.Response) error {
 }
 
 func (c *conn) write(parts ...[]byte) error {
-	if err := c.socket.SetWriteDeadline(time.Now().Add(c.node.Settings.IdleTimeout)); err != nil {
+	deadline, to := time.Now().Add(c.node.Settings.IdleTimeout), io.Writer(c.socket)
+	if !c.admitted {
+		deadline = c.loginBy
+	}
+	if c.encrypter != nil {
+		to = c.encrypter
+	}
+	if err := c.socket.SetWriteDeadline(deadline); err != nil {
 		return err
 	}
-	_, err := (*net.Buffers)(&parts).WriteTo(c.socket)
+	_, err := (*net.Buffers)(&parts).WriteTo(to)
 	return err
 }
 

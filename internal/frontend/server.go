@@ -5,14 +5,18 @@ package frontend
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/troupe-broker/troupe/actors"
+	"github.com/troupe-broker/troupe/internal/auth"
+	"github.com/troupe-broker/troupe/internal/auth/certs"
 )
 
 // InProcess is the listener of connections made with Dial. Its clients are told
@@ -33,6 +37,12 @@ type Server struct {
 	produceCredit, largeFrames *semaphore.Weighted
 	// placeholder stands for records while a Fetch reply is encoded.
 	placeholder []byte
+
+	// Verifier checks passwords against the cluster's users.
+	Verifier *auth.Verifier
+	// clusterTLS is nil on a node that has no cluster port.
+	clusterTLS  *tls.Config
+	lastRefusal atomic.Int64
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -56,12 +66,16 @@ func New(node *actors.Node) *Server {
 		abandoned:     make(chan struct{}),
 		conns:         make(map[*conn]struct{}),
 	}
+	s.Verifier = auth.NewVerifier(func(name string) auth.User { return node.Image().Users[name] })
+	if node.Cluster != nil {
+		s.clusterTLS, _ = certs.Cluster(node.Cluster.Secret) // The node has started with the same.
+	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
 // Serve accepts connections in the background, until Close closes the listener.
-func (s *Server) Serve(name string, listener net.Listener) {
+func (s *Server) Serve(entrance Entrance, listener net.Listener) {
 	s.running.Go(func() {
 		<-s.ctx.Done()
 		_ = listener.Close() // Nothing is lost with a listener.
@@ -76,28 +90,28 @@ func (s *Server) Serve(name string, listener net.Listener) {
 				time.Sleep(100 * time.Millisecond)
 				continue
 			}
-			s.adopt(name, socket)
+			s.adopt(newConn(s, &entrance, socket))
 		}
 	})
 }
 
-// Dial connects to the server in memory.
-func (s *Server) Dial() (net.Conn, error) {
+// Dial connects to the server in memory, as a client that has logged in already.
+func (s *Server) Dial(id auth.Identity) (net.Conn, error) {
 	client, server := net.Pipe()
-	if !s.adopt(InProcess, server) {
+	c := newConn(s, &Entrance{Name: InProcess}, server)
+	if c.letIn(id); !s.adopt(c) {
 		return nil, net.ErrClosed
 	}
 	return client, nil
 }
 
-func (s *Server) adopt(listener string, socket net.Conn) bool {
+func (s *Server) adopt(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
-		_ = socket.Close() // Nothing was said on it.
+		c.close()
 		return false
 	}
-	c := newConn(s, listener, socket)
 	s.conns[c] = struct{}{}
 	s.running.Go(func() {
 		c.serve()

@@ -2,6 +2,8 @@ package settings
 
 import (
 	"cmp"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -17,10 +19,24 @@ type Listener struct {
 	// Address is bound. Clients are told Advertise, or if that is empty, the
 	// address that was bound.
 	Address, Advertise string
+
+	TLS bool
+	// Its Mechanisms are nil unless the listener uses SASL.
+	ListenerSecurity
 }
 
-// ClientListeners puts together the four settings that describe listeners.
-func (n *Node) ClientListeners() ([]Listener, error) {
+// Authenticates reports whether every client must prove who it is.
+func (l Listener) Authenticates() bool {
+	return l.Mechanisms != nil || l.TLS && l.Files.ClientAuth == tls.RequireAndVerifyClientCert
+}
+
+// Secured reports whether ACLs apply.
+func (n *Node) Secured() bool {
+	return n.Access.Authorizer || slices.ContainsFunc(n.Clients, Listener.Authenticates)
+}
+
+// clientListeners puts together the settings that describe listeners.
+func (n *Node) clientListeners() ([]Listener, error) {
 	bound, err := parseListeners("listeners", n.Listeners)
 	if err != nil {
 		return nil, err
@@ -34,18 +50,60 @@ func (n *Node) ClientListeners() ([]Listener, error) {
 		name, protocol, _ := strings.Cut(pair, ":")
 		protocols[strings.TrimSpace(name)] = strings.TrimSpace(protocol)
 	}
+	if err := n.checkListenerNames(bound); err != nil {
+		return nil, err
+	}
 	controllers := splitList(strings.ToUpper(n.ControllerListeners))
 	bound = slices.DeleteFunc(bound, func(l Listener) bool { return slices.Contains(controllers, l.Name) })
 	for i := range bound {
 		l := &bound[i]
-		if protocol := cmp.Or(protocols[l.Name], l.Name); protocol != DefaultListener {
-			return nil, fmt.Errorf("setting listeners: %s has protocol %s, and only PLAINTEXT is supported", l.Name, protocol)
+		if err := n.secure(l, cmp.Or(protocols[l.Name], l.Name)); err != nil {
+			return nil, err
 		}
 		if at := slices.IndexFunc(advertised, func(a Listener) bool { return a.Name == l.Name }); at >= 0 {
 			l.Advertise = advertised[at].Address
 		}
 	}
+	if len(bound) > 0 && n.Access.Listener.Files.Chain != "" && !slices.ContainsFunc(bound, func(l Listener) bool { return l.TLS }) {
+		return nil, errors.New("a TLS certificate is given, but no listener uses it: listen on SSL://HOST:PORT or SASL_SSL://HOST:PORT")
+	}
 	return bound, nil
+}
+
+// checkListenerNames keeps a slip in a name from leaving a listener less secure than was meant.
+func (n *Node) checkListenerNames(listeners []Listener) error {
+	for name := range n.Given {
+		owner, row := new(ListenerSecurity).listenerRow(name)
+		if row != nil && !slices.ContainsFunc(listeners, func(l Listener) bool { return l.Name == owner }) {
+			return fmt.Errorf("setting %.100s is for a listener that does not exist", name)
+		}
+	}
+	return nil
+}
+
+func (n *Node) secure(l *Listener, protocol string) error {
+	if !slices.Contains([]string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, protocol) {
+		return fmt.Errorf("setting listeners: %s needs a protocol in listener.security.protocol.map: PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL", l.Name)
+	}
+	sasl := strings.HasPrefix(protocol, "SASL_")
+	if l.TLS, l.ListenerSecurity = strings.HasSuffix(protocol, "SSL"), n.Access.Listener; sasl {
+		l.Files.ClientAuth = tls.NoClientCert // As in Kafka, only its own setting makes it ask for both.
+	}
+	for name, value := range n.Given {
+		if owner, row := l.listenerRow(name); row != nil && owner == l.Name {
+			_ = row.parse(name, value) // It was checked when it was given.
+		}
+	}
+	if l.Files.Key = cmp.Or(l.Files.Key, l.Files.Chain); !sasl {
+		l.Mechanisms = nil
+	}
+	switch {
+	case l.TLS && l.Files.Chain == "":
+		return fmt.Errorf("listener %s needs a certificate: pass --tls-cert and --tls-key, or set ssl.keystore.location", l.Name)
+	case l.TLS && l.Files.ClientAuth != tls.NoClientCert && l.Files.ClientCAs == "":
+		return fmt.Errorf("listener %s asks for clients' certificates, and needs ssl.truststore.location to check them", l.Name)
+	}
+	return nil
 }
 
 func parseListeners(setting, text string) (listeners []Listener, err error) {

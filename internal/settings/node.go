@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,6 +22,10 @@ type Node struct {
 	QueuedRequestBytes             int64
 	FetchSessions                  int32
 	IdleTimeout                    time.Duration
+
+	// Clients are the listeners, as the settings above and Access describe them.
+	Clients []Listener
+	Access  Access
 
 	AutoCreateTopics, DeleteTopics bool
 	Partitions                     int32
@@ -60,7 +65,7 @@ type Node struct {
 }
 
 func (n *Node) table() []setting {
-	return []setting{
+	return append(n.Access.table(), []setting{
 		number(&n.ID, "node.id", 1, 0, "This node's id, unique in its cluster.").from("broker.id"),
 		list(n.setDataDir, "log.dirs", "", "The data directory; only one.").from("log.dir"),
 		text(&n.Rack, "broker.rack", "The node's rack. Replicas are spread over racks, and a consumer with `client.rack` reads from its own."),
@@ -117,7 +122,7 @@ func (n *Node) table() []setting {
 		millis(&n.MaxTransaction, "transaction.max.timeout.ms", 15*minutes, 1, "Longest timeout that a transactional producer may ask for."),
 		millis(&n.TransactionExpiry, "transactional.id.expiration.ms", 7*day, 1, "How long an idle transactional id is remembered."),
 		fixed("transaction.partition.verification.enable", "true", "The check against hanging transactions cannot be turned off."),
-	}
+	}...)
 }
 
 // DefaultThrottle keeps a cluster's growth from crowding out its clients.
@@ -139,7 +144,8 @@ func ParseNode(values Values) (*Node, error) {
 	n := &Node{Given: Values{}}
 	rows := brokerRows()
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		switch row := find(rows, name); {
+		_, row := new(ListenerSecurity).listenerRow(name)
+		switch row = cmp.Or(row, find(rows, name)); {
 		case row == nil && !isKafkaTuning(name):
 			return nil, fmt.Errorf("setting %.100s is unknown to Troupe", name)
 		case row == nil || row.set == nil:
@@ -157,14 +163,19 @@ func ParseNode(values Values) (*Node, error) {
 	if b := n.GroupBounds; b.Min.HeartbeatInterval > b.Max.HeartbeatInterval || b.Min.SessionTimeout > b.Max.SessionTimeout {
 		return nil, errors.New("a group.consumer.min setting is above its group.consumer.max")
 	}
-	return n, nil
+	var err error
+	n.Clients, err = n.clientListeners()
+	return n, err
 }
 
 // Inherited returns the given settings that the controller must know of, since
 // topics and groups inherit them or they can be changed there.
 func (n *Node) Inherited() Values {
 	rows, inherited := brokerRows(), maps.Clone(n.Given)
-	maps.DeleteFunc(inherited, func(name, _ string) bool { return !find(rows, name).dynamic })
+	maps.DeleteFunc(inherited, func(name, _ string) bool {
+		row := find(rows, name)
+		return row == nil || !row.dynamic
+	})
 	return inherited
 }
 

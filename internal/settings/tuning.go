@@ -52,6 +52,9 @@ const kafkaTuning = `
 	replica.socket.
 	request.timeout.ms
 	reserved.broker.max.id
+	sasl.mechanism.controller.protocol
+	sasl.mechanism.inter.broker.protocol
+	security.inter.broker.protocol
 	share.coordinator.
 	socket.listen.backlog.size
 	socket.receive.buffer.bytes

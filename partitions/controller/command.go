@@ -4,6 +4,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/troupe-broker/troupe/internal/auth"
 )
 
 // Command is one change to the metadata. Exactly one field is set. Its JSON form
@@ -23,6 +25,12 @@ type Command struct {
 
 	AlterSettings      *AlterSettings      `json:",omitempty"`
 	ReserveProducerIDs *ReserveProducerIDs `json:",omitempty"`
+
+	Appoint    *Appoint    `json:",omitempty"`
+	AlterUser  *AlterUser  `json:",omitempty"`
+	CreateACLs *CreateACLs `json:",omitempty"`
+	DeleteACLs *DeleteACLs `json:",omitempty"`
+	AlterQuota *AlterQuota `json:",omitempty"`
 }
 
 // Result is the outcome of a Command. One that fails has changed nothing.
@@ -32,6 +40,8 @@ type Result struct {
 	Topic *Topic
 	// FirstProducerID begins the block that was reserved.
 	FirstProducerID int64
+	// ACLs are those that were deleted.
+	ACLs []auth.ACL
 }
 
 // Batch is one entry of the controller's log. A node has one under way at a
@@ -109,6 +119,17 @@ func (e *Editor) Do(c Command) Result {
 	case c.ReserveProducerIDs != nil:
 		e.NextProducerID += c.ReserveProducerIDs.Count
 		return Result{FirstProducerID: e.NextProducerID - c.ReserveProducerIDs.Count}
+	case c.Appoint != nil:
+		e.appoint(c.Appoint)
+		return Result{}
+	case c.AlterUser != nil:
+		return Result{Err: e.alterUser(c.AlterUser)}
+	case c.CreateACLs != nil:
+		return Result{Err: e.createACLs(c.CreateACLs)}
+	case c.DeleteACLs != nil:
+		return e.deleteACLs(c.DeleteACLs)
+	case c.AlterQuota != nil:
+		return Result{Err: e.alterQuota(c.AlterQuota)}
 	}
 	return Result{Err: errors.New("the command is unknown to this version of Troupe")}
 }

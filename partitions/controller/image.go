@@ -13,6 +13,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/troupe-broker/troupe/internal/auth"
 	"github.com/troupe-broker/troupe/partitions"
 )
 
@@ -26,6 +27,12 @@ type Image struct {
 	Topics  map[TopicID]*Topic
 	// Settings holds the dynamic settings of brokers and groups.
 	Settings map[Resource]map[string]string
+
+	Users map[string]auth.User `json:",omitempty"`
+	// Administrator is the first user, whom ACLs do not restrict.
+	Administrator string                           `json:",omitempty"`
+	ACLs          auth.ACLs                        `json:",omitzero"`
+	Quotas        map[QuotaEntity]map[string]int64 `json:",omitempty"`
 
 	// Deleted names the most recently deleted topics. A node deletes a log only
 	// on this evidence, never because it cannot find the topic.

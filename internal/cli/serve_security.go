@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/troupe-broker/troupe"
+)
+
+// securityFlags are the flags of serve that say who is let in.
+type securityFlags struct {
+	allowAnonymous      bool
+	cert, key, clientCA string
+	admin, passwordFile string
+}
+
+func (f *securityFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.allowAnonymous, "allow-anonymous", false, "let clients in without authentication on an address other than loopback")
+	flags.StringVar(&f.cert, "tls-cert", "", "read the certificate chain of SSL and SASL_SSL listeners from this PEM `file`")
+	flags.StringVar(&f.key, "tls-key", "", "read the certificate's key from this PEM `file`")
+	flags.StringVar(&f.clientCA, "tls-client-ca", "", "on SSL listeners, require certificates signed by an authority in this PEM `file`")
+	flags.StringVar(&f.admin, "admin-user", "", "the first administrator's `name` (default \"admin\")")
+	flags.StringVar(&f.passwordFile, "admin-password-file", "", "create the first administrator with the password in this `file`, unless the cluster has had one")
+}
+
+func (f *securityFlags) apply(config *troupe.Config) (err error) {
+	set := func(given bool, name, value string) {
+		if given {
+			config.Settings[name] = value
+		}
+	}
+	set(f.allowAnonymous, "allow.anonymous", "true")
+	set(f.cert != "", "ssl.keystore.location", f.cert)
+	set(f.key != "", "ssl.key.location", f.key)
+	set(f.clientCA != "", "ssl.truststore.location", f.clientCA)
+	set(f.clientCA != "", "ssl.client.auth", "required")
+	if config.Administrator.Name = f.admin; f.passwordFile != "" {
+		config.Administrator.Password, err = readSecret(f.passwordFile)
+	}
+	return err
+}
+
+// readSecret reads a file that holds one secret, without what editors put around it.
+func readSecret(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	secret := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	if err == nil && secret == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return secret, err
+}
