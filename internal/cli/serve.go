@@ -110,6 +110,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	keepFilesPrivate()
 	ctx := cmd.Context()
 	node, err := startDaemon(ctx, config, f.http)
 	if err != nil {

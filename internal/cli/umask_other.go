@@ -1,0 +1,6 @@
+//go:build !unix
+
+package cli
+
+// keepFilesPrivate leaves files to inherit the data directory's access list.
+func keepFilesPrivate() {}
