@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,23 +16,28 @@ import (
 
 // Run carries out a command line and returns the exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := &cobra.Command{
-		Use:               "troupe",
-		Short:             "A Kafka-compatible broker that syncs before it acknowledges",
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
-	}
+	root := parent("troupe", "A Kafka-compatible broker that syncs before it acknowledges")
 	root.AddCommand(serveCommand(), storageCommand(), devCommand())
+	root.AddCommand(topicCommand(), produceCommand(), consumeCommand(), versionCommand())
+	root.Version, root.SilenceUsage, root.SilenceErrors = version(), true, true
+	understood := false // Any error before that is in the command line.
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmp.Or(readEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		understood = err == nil
+		return err
+	}
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "troupe:", strings.ReplaceAll(err.Error(), "\n", "; "))
-		return 1
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	} else if !understood {
+		err = usageErrorf("%w; see `%s --help`", err, cmd.CommandPath())
 	}
-	return 0
+	_, _ = fmt.Fprintln(stderr, "troupe:", visible(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	return exitCode(err)
 }
 
 // readEnvironment gives each flag that was not set the value of its variable:
