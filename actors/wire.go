@@ -78,6 +78,7 @@ func (m *replicate) layout(f *fields) {
 	f.int64(&m.Previous)
 	f.int32(&m.PreviousEpoch)
 	f.marks(&m.Marks)
+	f.int32(&m.Attempt)
 	f.bytes(&m.Origin)
 	f.bytes(&m.Batches)
 }
@@ -91,7 +92,7 @@ func (m *acknowledge) layout(f *fields) {
 	f.int64(&m.Durable)
 	f.marks(&m.Marks)
 	f.bool(&m.Refused)
-	f.int64(&m.RefusedAt)
+	f.int32(&m.Attempt)
 	f.int32(&m.HintEpoch)
 	f.int64(&m.HintEnd)
 }

@@ -91,9 +91,10 @@ const (
 	ChangeISR ProposalKind = iota + 1
 	// RenewEpoch asks for a new leader epoch, for a leader that lost its memory.
 	RenewEpoch
-	// ReportEnd tells how long the log is, for an election that must compare.
+	// ReportEnd tells how much of the log is durable, for an election that must compare.
 	ReportEnd
-	// ReportDamage asks to be counted on no longer, if others can be.
+	// ReportDamage asks to be counted on no longer, if others can be, and for a
+	// new leader epoch, which voids the Acks that it has sent.
 	ReportDamage
 )
 

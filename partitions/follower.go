@@ -13,6 +13,9 @@ type follower struct {
 	// tail from an earlier leader, which must count for nothing.
 	verified int64
 	leader   Marks
+	// repair is set if the log is damaged and may be cut back: the controller does
+	// not count on it, and no Ack of this epoch vouches for what will go.
+	repair bool
 }
 
 // Replicate takes a leader's message. If that yields a Cut, call it again with
@@ -22,7 +25,8 @@ func (r *Replica) Replicate(now time.Time, a *Append, out *Effects) {
 		return // If the leader is ahead of our assignment, it will try again.
 	}
 	l := r.ledger
-	if l.damagedFrom != noOffset && !r.inSync {
+	repair := r.follower.repair && l.damagedFrom != noOffset
+	if r.follower.repair = false; repair {
 		r.cut(l.damagedFrom, out) // The leader will send it all again.
 		return
 	}
@@ -84,7 +88,7 @@ func (r *Replica) disagree(a *Append, out *Effects) {
 		epoch, end = r.ledger.epochs.EndOf(epoch-1, r.ledger.end)
 	}
 	ack := r.ack()
-	ack.Refused, ack.RefusedAt, ack.HintEpoch, ack.HintEnd = true, a.Previous, epoch, min(end, a.Previous-1)
+	ack.Refused, ack.Attempt, ack.HintEpoch, ack.HintEnd = true, a.Attempt, epoch, min(end, a.Previous-1)
 	out.Acks = append(out.Acks, ack)
 }
 

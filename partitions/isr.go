@@ -52,11 +52,15 @@ func (r *Replica) reviseISR(now time.Time, out *Effects) {
 
 func (r *Replica) deservesISR(now time.Time, p *peer) bool {
 	if p.InSync {
-		return p.goalSetAt.IsZero() || now.Sub(p.goalSetAt) <= r.config.MaxLag
+		return !r.lags(now, p)
 	}
 	// A new leader's high watermark may be behind what was committed, but the
 	// start of its epoch is not.
 	return p.Live && p.matched && p.durable >= max(r.marks.HighWatermark, r.leader.epochStart) && p.joining
+}
+
+func (r *Replica) lags(now time.Time, p *peer) bool {
+	return !p.goalSetAt.IsZero() && now.Sub(p.goalSetAt) > r.config.MaxLag
 }
 
 func (r *Replica) proposes(p *peer) bool {

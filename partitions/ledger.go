@@ -95,10 +95,7 @@ func (l *Ledger) before(start int64) *Ledger {
 	earlier := NewLedger(start)
 	earlier.epochs = slices.Clip(l.epochs[:l.epochs.firstAfter(start-1)])
 	for _, p := range l.Producers() {
-		for p.Count > 0 && p.Recent[p.Count-1].End > start {
-			p.Count--
-		}
-		p.TxnStart = noOffset
+		p.rollBack(start)
 		earlier.producers[p.ID] = &p
 	}
 	for _, txn := range l.unstable {

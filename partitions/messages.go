@@ -23,6 +23,8 @@ type Append struct {
 	Previous      int64
 	PreviousEpoch int32
 	Marks         Marks
+	// Attempt counts the times that the leader has gone back for this follower.
+	Attempt int32
 	// Origin, if set, is the encoded Ledger at Previous. The leader has nothing
 	// older, so a follower that does not agree starts afresh from there.
 	Origin  []byte
@@ -39,10 +41,10 @@ type Ack struct {
 	Verified, Durable int64
 	Marks             Marks
 
-	// Refused is set if the log did not agree with an Append at RefusedAt. The
+	// Refused is set if the log did not agree with an Append of that Attempt. The
 	// hint is the last place where it might: an epoch, and where that ends.
 	Refused   bool
-	RefusedAt int64
+	Attempt   int32
 	HintEpoch int32
 	HintEnd   int64
 }

@@ -18,6 +18,7 @@ const windowBytes = 8 << 20
 type peer struct {
 	Member
 	matched bool
+	attempt int32
 	// next is the first offset not yet sent; durable is the first not yet safe.
 	next, durable int64
 	marks         Marks // As it last reported them.
@@ -65,14 +66,14 @@ func (r *Replica) Acked(now time.Time, ack *Ack, out *Effects) {
 	if p.durable >= p.goal {
 		p.goalSetAt = time.Time{}
 	}
-	p.joining = !p.InSync && p.Live && (p.joining || p.next == r.ledger.end)
+	p.joining = !p.InSync && p.Live && !r.lags(now, p) && (p.joining || p.next == r.ledger.end)
 	r.feed(p, out)
 	r.advance(now, out)
 }
 
 // rewind looks further back for agreement with a follower that refused.
 func (r *Replica) rewind(p *peer, ack *Ack, out *Effects) {
-	if !p.matched && ack.RefusedAt != p.next {
+	if ack.Attempt != p.attempt {
 		return // It answers something sent before the last rewind.
 	}
 	_, end := r.ledger.epochs.EndOf(ack.HintEpoch, r.ledger.end)
@@ -82,7 +83,7 @@ func (r *Replica) rewind(p *peer, ack *Ack, out *Effects) {
 }
 
 func (p *peer) unmatch(next int64) {
-	p.matched, p.joining, p.next = false, false, next
+	p.matched, p.joining, p.next, p.attempt = false, false, next, p.attempt+1
 	p.inFlight, p.inFlightBytes = nil, 0
 }
 
@@ -154,6 +155,7 @@ func (r *Replica) appendFor(p *peer) Push {
 		Previous:      p.next,
 		PreviousEpoch: r.ledger.epochs.At(p.next - 1),
 		Marks:         r.marks,
+		Attempt:       p.attempt,
 	}}
 }
 

@@ -13,7 +13,10 @@ import (
 // and so how many it might send again.
 const maxInFlight = 5
 
-const noOffset int64 = -1
+const (
+	noOffset     int64 = -1
+	unknownEpoch int16 = -1
+)
 
 // Producer is what a partition remembers of one idempotent producer.
 type Producer struct {
@@ -48,6 +51,22 @@ func (p *Producer) LastSequence() int32 {
 }
 
 func (p *Producer) inTransaction() bool { return p != nil && p.TxnStart != noOffset }
+
+// rollBack forgets what the producer wrote from an offset on, which may yet be
+// truncated. If its epoch may have begun there, nothing is known of it.
+func (p *Producer) rollBack(start int64) {
+	for p.Count > 0 && p.Recent[p.Count-1].End > start {
+		p.Count--
+		if first := p.Recent[0].FirstSequence; p.Count == 0 && first > 0 {
+			// The batch before is forgotten, all but where it ended.
+			p.Recent[0], p.Count = Written{FirstSequence: math.MinInt32, LastSequence: first - 1}, 1
+		}
+	}
+	if p.Count == 0 && p.Last >= start {
+		p.Epoch = unknownEpoch
+	}
+	p.TxnStart = noOffset
+}
 
 func (p *Producer) record(b batch.Batch) {
 	if b.ProducerEpoch() != p.Epoch {
@@ -85,7 +104,7 @@ func (p *Producer) checkRecords(b batch.Batch, mustBeNew bool) error {
 	if p.inTransaction() && !b.IsTransactional() {
 		return fault.New(kerr.InvalidTxnState, "producer %d has a transaction open, and the batch is not part of it", p.ID)
 	}
-	if b.BaseSequence() < 0 || p == nil && !mustBeNew {
+	if b.BaseSequence() < 0 || p == nil && !mustBeNew || p != nil && p.Epoch == unknownEpoch {
 		return nil
 	}
 	var expected int32

@@ -40,9 +40,10 @@ type Assignment struct {
 // Member is one replica of a partition.
 type Member struct {
 	Incarnation
-	Live   bool // Its broker is not fenced.
-	InSync bool
-	Adding bool // A reassignment is bringing it in.
+	Live     bool // Its broker is not fenced.
+	InSync   bool
+	Eligible bool // It is not in sync, but can still be elected.
+	Adding   bool // A reassignment is bringing it in.
 }
 
 // Replica is one copy of a partition.
@@ -50,7 +51,7 @@ type Replica struct {
 	config     Config
 	assignment Assignment
 	self       Incarnation
-	inSync     bool
+	electable  bool
 	ledger     *Ledger
 	marks      Marks
 	stable     int64 // The last stable offset.
@@ -91,18 +92,21 @@ func (r *Replica) commit(highWatermark int64) {
 
 // Assign tells the replica its role. Assignments must come in order.
 func (r *Replica) Assign(now time.Time, a Assignment, out *Effects) {
-	newEpoch := a.LeaderEpoch != r.assignment.LeaderEpoch
+	newEpoch, first := a.LeaderEpoch != r.assignment.LeaderEpoch, r.assignment.LeaderEpoch == NoEpoch
 	if newEpoch || a.Version != r.assignment.Version && r.proposal != nil && r.proposal.Kind == ChangeISR {
 		r.proposal = nil
 	}
 	r.assignment = a
 	for _, m := range a.Members {
 		if m.Node == r.config.Node {
-			r.self, r.inSync = m.Incarnation, m.InSync
+			r.self, r.electable = m.Incarnation, m.InSync || m.Eligible
 		}
 	}
 	if newEpoch {
 		r.changeRole(now, out)
+	}
+	if newEpoch && !first && r.follower != nil { // An earlier instance may have acknowledged in the first.
+		r.follower.repair = r.ledger.damagedFrom != noOffset && !r.electable
 	}
 	if r.leader != nil {
 		r.regroup(now, out)
@@ -121,7 +125,8 @@ func (r *Replica) Damaged(offset int64, out *Effects) {
 }
 
 func (r *Replica) reportDamage(out *Effects) {
-	if r.ledger.damagedFrom != noOffset && r.inSync && len(r.assignment.Members) > 1 {
+	countedOn := r.electable || r.follower != nil && !r.follower.repair
+	if r.ledger.damagedFrom != noOffset && countedOn && len(r.assignment.Members) > 1 {
 		out.Proposals = append(out.Proposals, Proposal{Kind: ReportDamage, From: r.self, LeaderEpoch: r.assignment.LeaderEpoch})
 	}
 }
@@ -131,7 +136,7 @@ func (r *Replica) changeRole(now time.Time, out *Effects) {
 	r.follower = nil
 	switch a := r.assignment; {
 	case a.Leader == NoLeader:
-		r.propose(now, Proposal{Kind: ReportEnd, LastEpoch: r.ledger.epochs.last(), End: r.ledger.end}, out)
+		r.propose(now, Proposal{Kind: ReportEnd, LastEpoch: r.ledger.epochs.At(r.durable - 1), End: r.durable}, out)
 	case a.Leader != r.self.Node:
 		r.follower = new(follower)
 	case a.LeaderEpoch <= r.config.SpentEpoch:

@@ -196,7 +196,9 @@ func (t *Topic) Partition(index int32) *Partition {
 func (m *Image) Assignment(t *Topic, p *Partition) partitions.Assignment {
 	a := partitions.Assignment{Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Version: p.Version, MinISR: m.MinISR(t, p)}
 	for _, node := range p.Replicas {
-		member := partitions.Member{Live: m.IsLive(node), InSync: slices.Contains(p.ISR, node), Adding: slices.Contains(p.Adding, node)}
+		member := partitions.Member{
+			Live: m.IsLive(node), InSync: slices.Contains(p.ISR, node), Eligible: slices.Contains(p.Eligible, node), Adding: slices.Contains(p.Adding, node),
+		}
 		if member.Node = node; m.Brokers[node] != nil {
 			member.BrokerEpoch = m.Brokers[node].Epoch
 		}

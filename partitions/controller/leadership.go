@@ -27,6 +27,7 @@ func (c *FromReplica) apply(d *draft) error {
 	case partitions.ReportDamage:
 		if len(without(union(d.ISR, d.Eligible), c.From.Node)) > 0 {
 			d.distrust(c.From.Node)
+			d.renew = true
 		}
 	case partitions.ReportEnd:
 		if !slices.ContainsFunc(d.Ends, func(end LogEnd) bool { return end.Node == c.From.Node }) {

@@ -69,6 +69,7 @@ func (d *draft) finishReassignment() {
 		return
 	}
 	d.Replicas, d.Target, d.Adding = d.Target, nil, nil
+	d.renew = d.renew || len(leaving) > 0 // Their logs go, so their late acks must not count if they return.
 	d.ISR, d.Eligible, d.Crashed = isr, without(d.Eligible, leaving...), without(d.Crashed, leaving...)
 }
 
