@@ -37,6 +37,9 @@ type Node struct {
 	// DataDir holds the node's records. A Troupe node's may be pointed
 	// elsewhere between runs.
 	DataDir string
+	// Flags end a Troupe node's command line. They begin as those that make it a
+	// member of its cluster, and may be changed between runs.
+	Flags []string
 	// LogFile collects the output of all the node's runs.
 	LogFile string
 

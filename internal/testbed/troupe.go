@@ -46,6 +46,7 @@ func (b *Bed) prepareTroupe(c *Cluster, config Config) error {
 		return err
 	}
 	for _, n := range c.Nodes {
+		n.Flags = joinFlags(c, n, secretFile)
 		n.command = func() *exec.Cmd {
 			args := []string{"serve", "--data-dir", n.DataDir, "--listen", n.Addr, "--http", n.HTTPAddr, "--node-id", fmt.Sprint(n.ID)}
 			if n.Advertise != "" {
@@ -54,7 +55,7 @@ func (b *Bed) prepareTroupe(c *Cluster, config Config) error {
 			for _, assignment := range assignments(config.Settings) {
 				args = append(args, "--set", assignment)
 			}
-			return Command(context.Background(), binary, append(args, joinFlags(c, n, secretFile)...)...)
+			return Command(context.Background(), binary, append(args, n.Flags...)...)
 		}
 	}
 	return nil
