@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -46,7 +48,7 @@ func (c *call) alterSettings(resources []kmsg.IncrementalAlterConfigsRequestReso
 		command, err := settingsTarget(resource.ResourceType, resource.ResourceName)
 		if twice[key(resource)] {
 			err = errNamedTwice(resource.ResourceName)
-		} else if err == nil {
+		} else if err = cmp.Or(c.checkSettings(resource.ResourceType, resource.ResourceName), err); err == nil {
 			command.Replace = replace
 			command.Edits, err = editsFrom(resource.Configs)
 		}

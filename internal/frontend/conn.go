@@ -60,7 +60,12 @@ type call struct {
 	*conn
 	ctx           context.Context
 	correlationID int32
-	received      time.Time
+	needs         *needs
+	// unrestricted is set if no ACL applies to the client, and granted if the
+	// rule needs nothing more of it.
+	unrestricted, granted bool
+	throttleMillis        int32
+	received              time.Time
 	// frame holds the request's bytes. It is left to the garbage collector,
 	// since coordinators keep parts of requests, unless a handler recycles it.
 	frame *buffers.Buffer
@@ -166,8 +171,9 @@ func (c *conn) dispatch(frame *buffers.Buffer) error {
 		}
 		return fmt.Errorf("API %d is not served at version %d", h.key, h.version)
 	}
-	if !c.admitted && h.key != kmsg.ApiVersions && h.key != kmsg.SASLHandshake && h.key != kmsg.SASLAuthenticate {
-		return call.refuseLogin(nil, errors.New("the client did not log in"))
+	call.needs = &r.needs
+	if err := call.checkLogin(); err != nil {
+		return err
 	}
 	request := h.key.Request()
 	request.SetVersion(h.version)
@@ -177,7 +183,13 @@ func (c *conn) dispatch(frame *buffers.Buffer) error {
 	if h.key != kmsg.Produce { // Those are answered later.
 		defer c.node.Meters.Answered(h.key, call.received)
 	}
-	return r.serve(call, request)
+	if err := call.authorize(); err != nil {
+		return call.reply(refuse(request, err))
+	}
+	if err = r.serve(call, request); err == nil {
+		call.pause()
+	}
+	return err
 }
 
 func (c *call) reply(response kmsg.Response) error {

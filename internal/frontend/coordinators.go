@@ -36,6 +36,9 @@ func (c *call) askTransaction(id string, request kmsg.Request) kmsg.Response {
 }
 
 func (c *call) coordinate(topic, key string, request kmsg.Request) (kmsg.Response, error) {
+	if err := c.checkCoordinated(topic, key); err != nil {
+		return nil, err
+	}
 	id, _, err := c.node.CoordinatorOf(topic, key)
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ func (c *call) createPartitions(request *kmsg.CreatePartitionsRequest) kmsg.Resp
 		for _, a := range topic.Assignment {
 			command.Placement = append(command.Placement, a.Replicas)
 		}
-		var err error
+		err := c.check(onTopic, topic.Topic)
 		if twice[topic.Topic] {
 			err = errNamedTwice(topic.Topic)
 		}

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 	"strconv"
@@ -22,7 +23,7 @@ func (c *call) createTopics(request *kmsg.CreateTopicsRequest) kmsg.Response {
 	var ch changes
 	for i, topic := range topics {
 		command, err := c.topicFrom(&topic)
-		if twice[topic.Topic] {
+		if err = cmp.Or(c.check(onTopic, topic.Topic), err); twice[topic.Topic] {
 			err = errNamedTwice(topic.Topic)
 		}
 		ch.add(controller.Command{CreateTopic: command}, err, func(result controller.Result) {
@@ -32,6 +33,10 @@ func (c *call) createTopics(request *kmsg.CreateTopicsRequest) kmsg.Response {
 				return
 			}
 			t := result.Topic
+			if !c.may(opDescribeConfigs, onTopic, t.Name) {
+				r.TopicID, r.ConfigErrorCode = t.ID, kerr.TopicAuthorizationFailed.Code
+				return
+			}
 			r.TopicID, r.NumPartitions, r.ReplicationFactor = t.ID, int32(len(t.Partitions)), int16(t.Factor())
 			for _, d := range c.describeTopic(t) {
 				r.Configs = append(r.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: d.Name, Value: &d.Value, Source: int8(d.Source)})

@@ -1,6 +1,9 @@
 package frontend
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -29,13 +32,17 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) kmsg.Response {
 		case twice[ref]:
 			err = errNamedTwice(ref.name)
 		case err == nil:
-			command.ID = t.ID
+			command.ID, err = t.ID, c.check(onTopic, t.Name)
+		case topic.Topic != nil && !c.granted:
+			err = cmp.Or(c.require(opDescribe, onTopic, ref.name), err)
 		}
 		ch.add(controller.Command{DeleteTopic: command}, err, func(result controller.Result) {
 			r := &response.Topics[i]
 			r.Topic, r.TopicID, r.ErrorCode, r.ErrorMessage = topic.Topic, topic.TopicID, fault.Code(result.Err), fault.Message(result.Err)
 			if result.Err == nil {
 				r.Topic, r.TopicID = &t.Name, t.ID
+			} else if errors.Is(err, kerr.TopicAuthorizationFailed) && t != nil && c.may(opDescribe, onTopic, t.Name) {
+				r.Topic = &t.Name
 			}
 		})
 	}

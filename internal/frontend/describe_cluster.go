@@ -26,7 +26,7 @@ func (c *call) describeCluster(request *kmsg.DescribeClusterRequest) kmsg.Respon
 	}
 	response.ClusterID, response.ControllerID = image.ClusterID, c.controllerID(image)
 	if request.IncludeClusterAuthorizedOperations {
-		response.ClusterAuthorizedOperations = allClusterOperations
+		response.ClusterAuthorizedOperations = c.allowedOnCluster()
 	}
 	for _, b := range image.SortedBrokers() {
 		if found, ok := c.broker(b); ok && (!b.Fenced || request.IncludeFencedBrokers) {

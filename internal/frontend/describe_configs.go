@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -49,7 +50,7 @@ func configEntry(request *kmsg.DescribeConfigsRequest, d *settings.Description) 
 func (c *call) describeResource(kind kmsg.ConfigResourceType, name string) ([]settings.Description, error) {
 	target, err := settingsTarget(kind, name)
 	image := c.node.Image()
-	switch {
+	switch err := cmp.Or(c.checkSettings(kind, name), err); {
 	case err != nil:
 		return nil, err
 	case kind == kmsg.ConfigResourceTypeGroupConfig:

@@ -22,7 +22,9 @@ func (c *call) describeTopicPartitions(request *kmsg.DescribeTopicPartitionsRequ
 	}
 	if len(names) == 0 {
 		for _, t := range image.Topics {
-			names = append(names, t.Name)
+			if !c.hides(onTopic, t.Name) {
+				names = append(names, t.Name)
+			}
 		}
 	}
 	slices.Sort(names)
@@ -40,7 +42,7 @@ func (c *call) describeTopicPartitions(request *kmsg.DescribeTopicPartitionsRequ
 			break
 		}
 		described := kmsg.NewDescribeTopicPartitionsResponseTopic()
-		described.Topic, described.IsInternal, described.AuthorizedOperations = &name, controller.IsInternal(name), allTopicOperations
+		described.Topic, described.IsInternal, described.AuthorizedOperations = &name, controller.IsInternal(name), c.allowed(topicOperations, onTopic, name)
 		t, next := image.Topic(name), int32(0)
 		if name == cursor.Topic {
 			next = cursor.Partition
@@ -48,6 +50,9 @@ func (c *call) describeTopicPartitions(request *kmsg.DescribeTopicPartitionsRequ
 		switch {
 		case badCursor:
 			described.ErrorCode = kerr.InvalidRequest.Code
+		case c.check(onTopic, name) != nil:
+			described.Default()
+			described.IsInternal, described.ErrorCode = false, kerr.TopicAuthorizationFailed.Code
 		case t == nil:
 			described.ErrorCode = fault.Code(errors.Join(controller.CheckTopicName(name), kerr.UnknownTopicOrPartition))
 		default:

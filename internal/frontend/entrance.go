@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -137,9 +138,16 @@ func (c *conn) letIn(id auth.Identity) {
 	c.identity, c.admitted, c.client.Host = id, true, "/"+id.Host // The host as Java prints it.
 }
 
-// logRefusal logs at most once a second, since anyone can cause it.
+// logLimit lets through one line a second, of a kind that anyone can cause.
+type logLimit struct{ last atomic.Int64 }
+
+func (l *logLimit) due() bool {
+	now := time.Now().Unix()
+	return l.last.Swap(now) != now
+}
+
 func (c *conn) logRefusal(cause error) {
-	if now := time.Now().Unix(); c.lastRefusal.Swap(now) != now {
+	if c.lastRefusal.due() {
 		c.node.Logger.Warn("refused a client", "listener", c.listener, "client", c.identity.Host, "cause", cause)
 	}
 }

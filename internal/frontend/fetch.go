@@ -61,12 +61,17 @@ func (c *call) fetch(request *kmsg.FetchRequest) error {
 	}
 	defer session.release()
 	f := fetchCall{call: c, request: request, woken: c.received, limit: int(min(request.MaxBytes, c.node.Settings.MaxFetchBytes))}
+	quota := c.quota(controller.FetchRate)
+	if quota.limit > 0 { // A second's worth at a time keeps the pauses short.
+		f.limit = int(min(int64(f.limit), quota.limit))
+	}
 	f.locate(session.positions)
 	defer f.releaseRecords()
 	defer f.measure()
 	if f.readAll(); !f.satisfied() {
 		f.wait()
 	}
+	c.throttle(quota, f.bytes)
 	return f.respond(session)
 }
 

@@ -17,7 +17,7 @@ const spliceBytes = 4 << 10
 
 func (f *fetchCall) respond(session *fetchSession) error {
 	response := f.request.ResponseKind().(*kmsg.FetchResponse)
-	response.SessionID = session.id
+	response.SessionID, response.ThrottleMillis = session.id, f.throttleMillis
 	var spliced [][]byte
 	for i := range f.reads {
 		r := &f.reads[i]

@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -19,6 +21,9 @@ func (c *call) findCoordinator(request *kmsg.FindCoordinatorRequest) kmsg.Respon
 	topic, err := c.coordinatorTopic(request.CoordinatorType)
 	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
 		err := err
+		if topic != "" {
+			err = cmp.Or(c.checkCoordinated(topic, key), err)
+		}
 		if err == nil {
 			_, p, _ := c.node.CoordinatorOf(topic, key)
 			if b, ok := c.broker(c.node.Image().Brokers[p.Leader]); ok {
@@ -49,7 +54,7 @@ func (c *call) coordinatorTopic(kind int8) (string, error) {
 		return "", fault.New(kerr.InvalidRequest, "Troupe has coordinators only for groups and transactions")
 	}
 	if failure := c.autoCreate([]topicRef{{name: topic}})[topic]; c.node.Image().Topic(topic) == nil {
-		return "", fault.New(kerr.CoordinatorNotAvailable, "%s cannot be created yet: %v", topic, failure)
+		return topic, fault.New(kerr.CoordinatorNotAvailable, "%s cannot be created yet: %v", topic, failure)
 	}
 	return topic, nil
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/troupe-broker/troupe/internal/fault"
 	"github.com/troupe-broker/troupe/transactions"
 )
 
@@ -15,6 +16,9 @@ func (c *call) initProducerID(request *kmsg.InitProducerIDRequest) kmsg.Response
 	if request.TransactionalID != nil {
 		_ = c.node.StockProducerIDs(c.ctx) // The coordinator says so if it needs one and has none.
 		return c.askTransaction(*request.TransactionalID, request)
+	}
+	if err := c.checkIdempotence(); err != nil {
+		return transactions.Refuse(request, fault.Code(err))
 	}
 	id, err := c.node.NextProducerID(c.ctx)
 	if err != nil {

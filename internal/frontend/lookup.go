@@ -32,15 +32,18 @@ func (ref topicRef) find(image *controller.Image) (*controller.Topic, error) {
 	return nil, kerr.UnknownTopicOrPartition
 }
 
-// replica finds this node's replica of a partition.
-func (s *Server) replica(image *controller.Image, ref topicRef, partition int32) (*actors.Replica, error) {
+// replica finds this node's replica of a partition, if the client may use it.
+func (c *call) replica(image *controller.Image, ref topicRef, partition int32) (*actors.Replica, error) {
+	if err := c.checkTopic(image, ref); err != nil {
+		return nil, err
+	}
 	t, err := ref.find(image)
 	if err != nil {
 		return nil, err
 	} else if t.Partition(partition) == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
-	if r := s.node.Replica(controller.PartitionID{Topic: t.ID, Partition: partition}); r != nil {
+	if r := c.node.Replica(controller.PartitionID{Topic: t.ID, Partition: partition}); r != nil {
 		return r, nil
 	}
 	return nil, kerr.NotLeaderForPartition

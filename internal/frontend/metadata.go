@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,37 +13,33 @@ import (
 	"github.com/troupe-broker/troupe/partitions/controller"
 )
 
-// What anyone may do, as a set of bits, there being no access control.
-const (
-	allTopicOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete | commonOperations
-
-	allClusterOperations = 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite | commonOperations
-
-	commonOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-)
-
 func (c *call) metadata(request *kmsg.MetadataRequest) kmsg.Response {
 	response := request.ResponseKind().(*kmsg.MetadataResponse)
 	refs := askedTopics(request)
 	var failures map[string]error
 	if c.node.Settings.AutoCreateTopics && (request.Version < 4 || request.AllowAutoTopicCreation) {
-		failures = c.autoCreate(refs)
+		failures = c.autoCreateAllowed(refs)
 	}
 
 	image := c.node.Image()
 	response.ClusterID, response.ControllerID, response.Brokers = &image.ClusterID, c.controllerID(image), c.liveBrokers(image)
 	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = allClusterOperations
+		response.AuthorizedOperations = c.allowedOnCluster()
 	}
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
 		for _, t := range image.SortedTopics() {
-			refs = append(refs, topicRef{name: t.Name})
+			if !c.hides(onTopic, t.Name) {
+				refs = append(refs, topicRef{name: t.Name})
+			}
 		}
 	}
 	for _, ref := range refs {
 		described := kmsg.NewMetadataResponseTopic()
-		if t, err := ref.find(image); err == nil {
+		if err := c.checkTopic(image, ref); err != nil {
+			if described.TopicID, described.ErrorCode = ref.id, fault.Code(err); ref.id == (controller.TopicID{}) {
+				described.Topic = &ref.name
+			}
+		} else if t, err := ref.find(image); err == nil {
 			described.Topic, described.TopicID, described.IsInternal = &t.Name, t.ID, controller.IsInternal(t.Name)
 			described.Partitions = describePartitions(image, t, request.Version)
 		} else if errors.Is(err, kerr.UnknownTopicID) {
@@ -51,8 +48,8 @@ func (c *call) metadata(request *kmsg.MetadataRequest) kmsg.Response {
 			described.Topic, described.IsInternal = &ref.name, controller.IsInternal(ref.name)
 			described.ErrorCode = fault.Code(errors.Join(controller.CheckTopicName(ref.name), failures[ref.name], err))
 		}
-		if request.IncludeTopicAuthorizedOperations && described.Topic != nil {
-			described.AuthorizedOperations = allTopicOperations
+		if request.IncludeTopicAuthorizedOperations && described.Topic != nil && described.ErrorCode != kerr.TopicAuthorizationFailed.Code {
+			described.AuthorizedOperations = c.allowed(topicOperations, onTopic, *described.Topic)
 		}
 		response.Topics = append(response.Topics, described)
 	}
@@ -70,6 +67,24 @@ func askedTopics(request *kmsg.MetadataRequest) (refs []topicRef) {
 	}
 	refs, _ = distinct(refs, func(ref topicRef) topicRef { return ref })
 	return refs
+}
+
+// autoCreateAllowed is autoCreate for the topics that the client may see and create.
+func (c *call) autoCreateAllowed(refs []topicRef) map[string]error {
+	if c.unrestricted {
+		return c.autoCreate(refs)
+	}
+	denials, image := make(map[string]error), c.node.Image()
+	failures := c.autoCreate(slices.DeleteFunc(slices.Clone(refs), func(ref topicRef) bool {
+		if image.Topic(ref.name) != nil || c.hides(onTopic, ref.name) {
+			return true
+		} else if !c.mayOnCluster(opCreate) {
+			denials[ref.name] = c.require(opCreate, onTopic, ref.name)
+		}
+		return denials[ref.name] != nil
+	}))
+	maps.Copy(denials, failures)
+	return denials
 }
 
 // autoCreate makes the topics that do not exist, and returns why it could not.

@@ -63,6 +63,7 @@ func (c *call) produce(request *kmsg.ProduceRequest) error {
 	if request.Acks == -1 { // Only then does the client's timeout apply.
 		p.deadline = now.Add(max(leastWait, time.Duration(request.TimeoutMillis)*time.Millisecond))
 	}
+	c.throttle(c.quota(controller.ProduceRate), len(c.frame.B))
 	if err := c.produceCredit.Acquire(c.ctx, p.credit); err != nil {
 		return err
 	}
@@ -73,13 +74,15 @@ func (c *call) produce(request *kmsg.ProduceRequest) error {
 	defer c.queueProduce(p) // Also after a panic, so that its credit comes back.
 	defer p.partDone()
 
-	image, slots := c.node.Image(), p.slots
+	image, slots, denial := c.node.Image(), p.slots, c.checkTransactional(request)
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
 			slot := &slots[0]
 			slots = slots[1:]
 			r, err := c.replica(image, topicRef{topic.Topic, topic.TopicID}, partition.Partition)
-			if request.Acks < -1 || request.Acks > 1 {
+			if denial != nil {
+				err = denial
+			} else if request.Acks < -1 || request.Acks > 1 {
 				err = kerr.InvalidRequiredAcks
 			} else if err == nil {
 				err = c.admit(request, r, partition.Records, now, slot)
@@ -88,6 +91,22 @@ func (c *call) produce(request *kmsg.ProduceRequest) error {
 				slot.Answer(partitions.Answer{Err: err})
 			} else {
 				r.Produce(&slot.produce)
+			}
+		}
+	}
+	return nil
+}
+
+// checkTransactional applies the rule to the request's transactional id, which
+// counts only if a batch is part of a transaction.
+func (c *call) checkTransactional(request *kmsg.ProduceRequest) error {
+	if c.granted || request.TransactionID == nil {
+		return nil
+	}
+	for _, topic := range request.Topics {
+		for _, partition := range topic.Partitions {
+			if first, _, ok := batch.Split(partition.Records); ok && first.IsTransactional() {
+				return c.check(onTransaction, *request.TransactionID)
 			}
 		}
 	}
@@ -143,6 +162,7 @@ func (p *produceCall) partDone() {
 
 func (p *produceCall) response() kmsg.Response {
 	response := p.request.ResponseKind().(*kmsg.ProduceResponse)
+	response.ThrottleMillis = p.throttleMillis
 	response.Topics = make([]kmsg.ProduceResponseTopic, len(p.request.Topics))
 	results, next := make([]kmsg.ProduceResponseTopicPartition, len(p.slots)), 0
 	for i, topic := range p.request.Topics {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -41,8 +40,11 @@ type Server struct {
 	// Verifier checks passwords against the cluster's users.
 	Verifier *auth.Verifier
 	// clusterTLS is nil on a node that has no cluster port.
-	clusterTLS  *tls.Config
-	lastRefusal atomic.Int64
+	clusterTLS *tls.Config
+	// secured is set if ACLs apply.
+	secured                 bool
+	lastRefusal, lastDenial logLimit
+	meters                  meters
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -58,6 +60,8 @@ type Server struct {
 func New(node *actors.Node) *Server {
 	s := &Server{
 		node:          node,
+		secured:       node.Settings.Secured(),
+		meters:        meters{paidUntil: make(map[meterKey]time.Time)},
 		routes:        routes(),
 		sessions:      fetchSessions{limit: int(node.Settings.FetchSessions), byID: make(map[int32]*fetchSession)},
 		produceCredit: semaphore.NewWeighted(node.Settings.QueuedRequestBytes),

@@ -18,7 +18,7 @@ func AddUser(ctx context.Context, admin *kadm.Client, user, password string) err
 	return nil
 }
 
-// CreateACLs fails unless every ACL is created. They are literal unless they say otherwise.
+// CreateACLs fails unless every ACL is created.
 func CreateACLs(ctx context.Context, admin *kadm.Client, acls *kadm.ACLBuilder) error {
 	results, err := admin.CreateACLs(ctx, acls)
 	for _, result := range results {
