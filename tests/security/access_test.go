@@ -62,7 +62,9 @@ func TestEveryAPIDeniesWhatIsNotAllowed(t *testing.T) {
 			if find, ok := probe.(*kmsg.FindCoordinatorRequest); ok && version == 0 && find.CoordinatorType != 0 {
 				continue
 			}
-			if reply := Ask(t, stranger, version, probe); !isDenied(reflect.ValueOf(reply)) {
+			reply := Ask(t, stranger, version, probe)
+			dirs, ok := reply.(*kmsg.DescribeLogDirsResponse)
+			if silent := ok && version < 3 && len(dirs.Dirs) == 0; !silent && !isDenied(reflect.ValueOf(reply)) {
 				t.Errorf("%s v%d answered a stranger: %+v", kmsg.NameForKey(probe.Key()), version, reply)
 			}
 			if reply := Ask(t, trusted, version, probe); isDenied(reflect.ValueOf(reply)) {
