@@ -105,10 +105,10 @@ func (cg *classicGroup) describe(described *kmsg.DescribeGroupsResponseGroup) {
 	}
 	for id, m := range inOrder(cg.members) {
 		member := kmsg.DescribeGroupsResponseGroupMember{
-			MemberID: id, InstanceID: m.instanceID, ClientID: m.clientID, ClientHost: m.clientHost,
+			MemberID: id, InstanceID: m.instanceID, ClientID: m.clientID, ClientHost: m.clientHost, MemberAssignment: m.assignment,
 		}
 		if cg.state == stable {
-			member.ProtocolMetadata, member.MemberAssignment = m.metadata(cg.protocol), m.assignment
+			member.ProtocolMetadata = m.metadata(cg.protocol)
 		}
 		described.Members = append(described.Members, member)
 	}
@@ -148,16 +148,17 @@ func (c *Coordinator) describeConsumerGroup(cg *consumerGroup, described *kmsg.C
 	described.State, described.AssignorName = cg.state(), cg.assignor()
 	described.Epoch, described.AssignmentEpoch = cg.epoch.Number, cg.targetEpoch.Number
 	for id, m := range inOrder(cg.members) {
+		held := cg.assignments[id]
 		member := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID:             id,
 			InstanceID:           m.InstanceID,
 			RackID:               m.RackID,
-			MemberEpoch:          cg.assignments[id].Epoch,
+			MemberEpoch:          held.Epoch,
 			ClientID:             m.ClientID,
 			ClientHost:           m.ClientHost,
 			SubscribedTopics:     m.Topics,
 			SubscribedTopicRegex: new(m.Regex),
-			Assignment:           kmsg.Assignment{TopicPartitions: c.withTopicNames(cg.assignments[id].Assigned)},
+			Assignment:           kmsg.Assignment{TopicPartitions: c.withTopicNames(assign.NewSet(slices.Concat(held.Assigned, held.Revoking)))},
 			TargetAssignment:     kmsg.Assignment{TopicPartitions: c.withTopicNames(cg.targets[id])},
 			MemberType:           consumerMemberType,
 		}

@@ -52,7 +52,8 @@ func TestDescribeGroups(t *testing.T) {
 	h.leave(b)
 	req.Version, req.IncludeAuthorizedOperations = 5, false
 	groups := ask[*kmsg.DescribeGroupsResponse](h, req).Groups
-	h.equal([]any{groups[0].Protocol, groups[0].Members[0].MemberAssignment}, []any{"", []byte{}})
+	h.equal([]any{groups[0].Protocol, groups[0].Members[0].ProtocolMetadata}, []any{"", []byte{}})
+	h.equal(groups[0].Members[0].MemberAssignment, share(0, 1)) // It still holds them.
 	h.equal(groups[1], kmsg.DescribeGroupsResponseGroup{Group: "missing", State: "Dead", AuthorizedOperations: math.MinInt32})
 }
 

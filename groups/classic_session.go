@@ -13,6 +13,9 @@ func (c *Coordinator) syncGroup(call coordinator.Call, req *kmsg.SyncGroupReques
 	if req.Group == "" {
 		return refuse(req, kerr.InvalidGroupID)
 	}
+	if req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil) {
+		return refuse(req, kerr.InconsistentGroupProtocol)
+	}
 	g := c.groupOrBlank(req.Group)
 	if g.consumer != nil {
 		return c.guestSync(g, req)

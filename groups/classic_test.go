@@ -129,6 +129,8 @@ func TestSyncWaitsForTheLeaderAndPassesItsBytes(t *testing.T) {
 	h.equal(replyTo[*kmsg.SyncGroupResponse](h, ticket).MemberAssignment, []byte{0xff, 0, 1})
 
 	wrong := syncRequest(b, nil)
+	wrong.Version, wrong.ProtocolType = 5, new(consumerProtocolType)
+	h.wantCode(ask[*kmsg.SyncGroupResponse](h, wrong).ErrorCode, kerr.InconsistentGroupProtocol)
 	wrong.Protocol = new("sticky")
 	h.wantCode(ask[*kmsg.SyncGroupResponse](h, wrong).ErrorCode, kerr.InconsistentGroupProtocol)
 }

@@ -38,7 +38,7 @@ func joinRequest(m identity, owned ...int32) *kmsg.JoinGroupRequest {
 }
 
 func syncRequest(m identity, shares map[string][]byte) *kmsg.SyncGroupRequest {
-	req := &kmsg.SyncGroupRequest{Version: 5, Group: testGroup, MemberID: m.id, InstanceID: m.instance, Generation: m.generation}
+	req := &kmsg.SyncGroupRequest{Version: 4, Group: testGroup, MemberID: m.id, InstanceID: m.instance, Generation: m.generation}
 	for id, assignment := range inOrder(shares) {
 		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: id, MemberAssignment: assignment})
 	}

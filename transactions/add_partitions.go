@@ -101,7 +101,7 @@ func (c *Coordinator) verify(req *kmsg.AddPartitionsToTxnRequest, add addition) 
 		if txn.partitions.contains(partition) {
 			return 0
 		}
-		return codeFor(req, kerr.TransactionAbortable.Code)
+		return kerr.TransactionAbortable.Code
 	})
 }
 

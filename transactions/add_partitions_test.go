@@ -56,9 +56,6 @@ func TestVerifyPassesOnlyPartitionsOfTheOpenTransaction(t *testing.T) {
 	owner := at(7, 3)
 	f := inTransaction(t, owner)
 	f.refused(verifyRequest(testID, owner, orders(0), orders(1)), nil, kerr.TransactionAbortable)
-	older := verifyRequest(testID, owner, orders(1))
-	older.Version = 4
-	f.refused(older, kerr.InvalidTxnState)
 
 	f.ok(endRequest(endV1, testID, owner, false))
 	f.refused(verifyRequest(testID, owner, orders(0)), kerr.ConcurrentTransactions)

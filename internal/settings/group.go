@@ -17,9 +17,17 @@ type Group struct {
 
 func (g *Group) table() []setting {
 	return []setting{
-		millis(&g.HeartbeatInterval, "consumer.heartbeat.interval.ms", 5000, 1, "How often the members of a settled group send heartbeats.").from("group.consumer.heartbeat.interval.ms"),
-		millis(&g.SessionTimeout, "consumer.session.timeout.ms", 45_000, 1, "Silence after which a member is removed.").from("group.consumer.session.timeout.ms"),
+		shortMillis(&g.HeartbeatInterval, "consumer.heartbeat.interval.ms", 5000, "How often the members of a settled group send heartbeats.").from("group.consumer.heartbeat.interval.ms"),
+		shortMillis(&g.SessionTimeout, "consumer.session.timeout.ms", 45_000, "Silence after which a member is removed.").from("group.consumer.session.timeout.ms"),
 	}
+}
+
+// shortMillis is a positive duration that must fit the protocol's 32 bits.
+func shortMillis(field *time.Duration, name string, fallback int32, doc string) setting {
+	s, short := millis(field, name, int64(fallback), 1, doc), number(new(int32), name, fallback, 1, doc)
+	parse := s.set
+	s.kind, s.set = short.kind, func(text string) error { return cmp.Or(short.set(text), parse(text)) }
+	return s
 }
 
 // GroupBounds limit the settings of one group, though not a broker's defaults.
