@@ -146,10 +146,10 @@ func (a *replicasActor) reconcile(ctx actor.Context) {
 		a.doomOrphans(ctx)
 	}
 	n.warnOfPair(old, next)
-	n.metadata.publish(next)
-	if topicsChanged {
+	if topicsChanged { // First, so that no client hears of a topic before its coordinator does.
 		n.tellCoordinators(next, topicsChangedEvent{})
 	}
+	n.metadata.publish(next)
 }
 
 // reconcileTopic acts on the partitions that differ from was, which may be nil.
