@@ -43,9 +43,13 @@ type place struct {
 // startStream creates a topic through c and starts writing to it at addr.
 func startStream(c client, addr string) *stream {
 	c.t.Helper()
-	topic := c.newTopic(streamPartitions)
-	franz, err := kgo.NewClient(
-		kgo.SeedBrokers(addr),
+	return streamTo(c.t, c.newTopic(streamPartitions), kgo.SeedBrokers(addr))
+}
+
+// streamTo starts writing to a topic, through a client that opts connect.
+func streamTo(t *testing.T, topic wire.Topic, opts ...kgo.Opt) *stream {
+	t.Helper()
+	franz, err := kgo.NewClient(append(opts,
 		kgo.DefaultProduceTopic(topic.Name),
 		kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
@@ -56,12 +60,12 @@ func startStream(c client, addr string) *stream {
 		kgo.StopProducerOnDataLossDetected(), // Carrying on would hide the loss.
 		kgo.MetadataMinAge(50*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
-	)
-	wire.Check(c.t, err)
-	ctx, stop := context.WithCancel(c.t.Context())
-	s := &stream{t: c.t, topic: topic, client: franz, stop: stop, acknowledged: make(map[string]place)}
+	)...)
+	wire.Check(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	s := &stream{t: t, topic: topic, client: franz, stop: stop, acknowledged: make(map[string]place)}
 	s.feeder.Go(func() { s.feed(ctx) })
-	c.t.Cleanup(func() {
+	t.Cleanup(func() {
 		franz.Close()
 		s.feeder.Wait()
 	})

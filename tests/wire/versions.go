@@ -30,6 +30,30 @@ func Served() map[kmsg.Key]VersionRange {
 		kmsg.DescribeConfigs:      {1, 4},
 		kmsg.CreatePartitions:     {0, 3},
 		kmsg.DescribeCluster:      {0, 2},
+
+		kmsg.OffsetCommit:            {2, 10},
+		kmsg.OffsetFetch:             {1, 10},
+		kmsg.FindCoordinator:         {0, 6},
+		kmsg.JoinGroup:               {0, 9},
+		kmsg.Heartbeat:               {0, 4},
+		kmsg.LeaveGroup:              {0, 5},
+		kmsg.SyncGroup:               {0, 5},
+		kmsg.DescribeGroups:          {0, 6},
+		kmsg.ListGroups:              {0, 5},
+		kmsg.DeleteGroups:            {0, 3},
+		kmsg.OffsetDelete:            {0, 0},
+		kmsg.ConsumerGroupHeartbeat:  {0, 1},
+		kmsg.ConsumerGroupDescribe:   {0, 1},
+		kmsg.IncrementalAlterConfigs: {0, 1},
+
+		kmsg.AddPartitionsToTxn:   {0, 5},
+		kmsg.AddOffsetsToTxn:      {0, 4},
+		kmsg.EndTxn:               {0, 5},
+		kmsg.WriteTxnMarkers:      {1, 2},
+		kmsg.TxnOffsetCommit:      {0, 6},
+		kmsg.DescribeProducers:    {0, 0},
+		kmsg.DescribeTransactions: {0, 0},
+		kmsg.ListTransactions:     {0, 2},
 	}
 }
 
