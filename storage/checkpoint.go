@@ -22,6 +22,11 @@ func (l *Log) Checkpoint() (state []byte, offset int64, err error) {
 	catalog := l.store.catalog
 	catalog.mu.Lock() // A flush may be carrying the state from memory to disk.
 	defer catalog.mu.Unlock()
+	if len(catalog.pending) > 0 { // Or one may have failed on the way.
+		if err := l.store.flushLocked(); err != nil {
+			return nil, 0, err
+		}
+	}
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	if len(l.checkpoints) == 0 {

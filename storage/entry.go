@@ -120,4 +120,11 @@ func appendPointer(wal []byte, e rawEntry, position int64) []byte {
 	return binary.BigEndian.AppendUint32(wal, checksum(wal[start:]))
 }
 
+// changeKind amends an entry that appendPointer made.
+func changeKind(pointer []byte, kind entryKind) {
+	body := len(pointer) - crc32.Size
+	pointer[1] = byte(kind)
+	binary.BigEndian.PutUint32(pointer[body:], checksum(pointer[:body]))
+}
+
 func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }

@@ -38,7 +38,7 @@ func (s *Store) keepHouse() {
 		case <-h.work:
 		}
 		if err := s.tidy(); err != nil {
-			s.logger.Error("cannot free disk space yet", "error", err)
+			s.logger.Error("housekeeping failed, and will be tried again", "error", err)
 			select {
 			case <-h.quit:
 			case <-time.After(time.Second):
@@ -50,9 +50,9 @@ func (s *Store) keepHouse() {
 
 // tidy deletes the files of dead volumes, and only then their rows.
 func (s *Store) tidy() error {
-	c := s.catalog
+	c, err := s.catalog, s.sealPostponed()
 	c.mu.Lock()
-	err := s.flushLocked()
+	err = errors.Join(err, s.flushLocked())
 	dead := c.dead
 	c.dead = nil
 	c.mu.Unlock()

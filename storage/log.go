@@ -87,10 +87,10 @@ func (l *Log) adopt(s *segment) {
 		l.drop(l.segments[len(l.segments)-1])
 		l.segments = l.segments[:len(l.segments)-1]
 	}
-	if len(l.segments) == 0 {
+	if s.Previous == 0 { // Otherwise, whatever is missing before it was lost to damage.
 		l.start = max(l.start, s.Base)
-	} else if last := l.segments[len(l.segments)-1]; last.End > s.Base {
-		last.End = s.Base
+	} else if l.last().End > s.Base {
+		l.segments[len(l.segments)-1].End = s.Base
 		l.store.markDirty(l)
 	}
 	l.segments = append(l.segments, s)

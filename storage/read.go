@@ -14,6 +14,8 @@ import (
 // ErrTrimmed reports offsets that have been dropped from the front of a log.
 var ErrTrimmed = errors.New("the offset is below the start of the log")
 
+var errSegmentMissing = errors.New("their segment is missing")
+
 // DamageError reports stored offsets, From up to To, that cannot be read.
 type DamageError struct {
 	From, To int64
@@ -104,7 +106,7 @@ func (l *Log) walk(from, end int64, wanted func(*Segment) bool, visit func(*curs
 		case !ok:
 			return nil
 		case s.Base > c.offset || s.volume == nil:
-			return &DamageError{c.offset, max(s.Base, min(c.offset+1, s.End)), errors.New("their segment is missing")}
+			return &DamageError{c.offset, max(s.Base, min(c.offset+1, s.End)), errSegmentMissing}
 		case !wanted(&s.Segment):
 			c.offset = s.End
 			continue
@@ -118,9 +120,12 @@ func (l *Log) walk(from, end int64, wanted func(*Segment) bool, visit func(*curs
 				continue // The segment was moved or dropped meanwhile.
 			}
 			return err
-		} else if _, located := errors.AsType[*DamageError](err); located || isShortage(err) {
+		} else if isShortage(err) {
 			return err
 		} else if err != nil {
+			if s.volume.keepDamaged(); errors.As(err, new(*DamageError)) {
+				return err
+			}
 			return &DamageError{c.offset, s.End, fmt.Errorf("volume %d: %w", s.Volume, err)}
 		}
 	}

@@ -118,7 +118,11 @@ func (s *Store) setAsideUnlisted() error {
 
 // recoverVolume seals a volume with what can be read of it, and returns its segments.
 func (s *Store) recoverVolume(v *volume) ([]found, error) {
-	contents, err := scanValues(v.valuesPath(), 0)
+	synced, err := readWitness(v.dir())
+	if err != nil {
+		return nil, err
+	}
+	contents, err := scanValues(v.valuesPath(), synced)
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,8 @@ func TestASegmentIsDroppedIfWhatLedUpToItWasTorn(t *testing.T) {
 		}
 	}
 	crashed := r.crashCopy()
-	spoil(t, crashed.Dir, written[2])
+	torn := spoil(t, crashed.Dir, written[2])
+	check(t, os.Remove(filepath.Join(filepath.Dir(torn), witnessFile))) // The power went before its sync.
 	openRig(t, crashed).expect(0, written[:2])
 }
 

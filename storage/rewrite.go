@@ -132,7 +132,9 @@ func (w *Rewriter) write(entries []entry) error {
 		if w.volume.position+size > maxValueLogBytes || w.volume.entries+len(chunk) > maxVolumeEntries+2 {
 			return errTooLarge
 		}
-		if err := w.volume.commit(chunk); err != nil {
+		if err := w.store.space.ensure(); err != nil { // It must leave room to close the volume.
+			return err
+		} else if err := w.volume.commit(chunk); err != nil {
 			return err
 		}
 	}

@@ -81,7 +81,9 @@ func scanValues(path string, synced int64) (scanned, error) {
 			break
 		}
 	}
-	result.keepCommitsUpTo(max(torn, synced))
+	if result.keepCommitsUpTo(max(torn, synced)); result.damaged {
+		result.distrustHoles(gaps[0])
+	}
 	return result, errors.Join(err, file.err)
 }
 
@@ -94,6 +96,18 @@ func (s *scanned) keepCommitsUpTo(position int64) {
 		walEnd, s.end, kept = e.walEnd, e.note.end, kept+1
 	}
 	s.entries, s.wal = s.entries[:kept], s.wal[:walEnd]
+}
+
+// distrustHoles has every hole beyond a position read as damage, since it may
+// hold a lost batch as well as those that compaction removed.
+func (s *scanned) distrustHoles(position int64) {
+	walStart := logFileHeaderBytes
+	for _, e := range s.entries {
+		if e.kind == batchAfterHoleEntry && e.note.end > position {
+			changeKind(s.wal[walStart:e.walEnd], batchEntry)
+		}
+		walStart = e.walEnd
+	}
 }
 
 // window reads a file through a sliding buffer.

@@ -40,7 +40,8 @@ type Segment struct {
 type segment struct {
 	Segment
 	volume *volume
-	stored Segment // As the catalog has it.
+	stored Segment      // As the catalog has it.
+	damage *DamageError // The first that a scrub has found.
 }
 
 // segmentHeader is what a volume must say of a segment for recovery to place it.

@@ -13,10 +13,15 @@ import (
 const (
 	// reserveBytes of free space must remain for new records to be taken.
 	reserveBytes = 48 << 20
+	// floorBytes must remain for any append at all. That is more than the ballast,
+	// so that appends do not use up the room which it leaves.
+	floorBytes = 28 << 20
 	// ballastBytes are held in a file, and given up when others fill the disk.
 	ballastBytes = 16 << 20
 	// housekeepingBytes suffice to seal a volume or to flush a table.
 	housekeepingBytes = 10 << 20
+	// So do housekeepingDescriptors.
+	housekeepingDescriptors = 4
 )
 
 // ErrDiskFull refuses a write for want of space. It ends when space returns.
@@ -24,8 +29,9 @@ var ErrDiskFull = errors.New("the disk is nearly full")
 
 // space watches the free space under a data directory.
 type space struct {
-	dir string
-	low atomic.Bool
+	dir  string
+	low  atomic.Bool
+	free atomic.Int64 // As last measured.
 
 	mu        sync.Mutex
 	ballasted bool
@@ -48,11 +54,20 @@ func (s *space) check() error {
 	return nil
 }
 
+// checkFloor is check for the lower limit.
+func (s *space) checkFloor() error {
+	if s.check() != nil && s.free.Load() < floorBytes {
+		return ErrDiskFull
+	}
+	return nil
+}
+
 // measure takes a new reading, and restores the ballast if there is room.
 func (s *space) measure() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, free, err := diskSpace(s.dir)
+	s.free.Store(free)
 	s.low.Store(err == nil && free < reserveBytes)
 	if !s.low.Load() && !s.ballasted {
 		if f, err := os.OpenFile(s.ballast(), os.O_WRONLY|os.O_CREATE, privateFile); err == nil {
@@ -62,8 +77,12 @@ func (s *space) measure() {
 }
 
 // ensure makes room for a write that cannot be preallocated, giving up the
-// ballast if it must.
+// ballast if it must. It also looks for descriptors, since Badger waits for
+// them without end, and keeps readers out meanwhile.
 func (s *space) ensure() error {
+	if err := s.spareDescriptors(housekeepingDescriptors); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, free, err := diskSpace(s.dir); err != nil || free >= housekeepingBytes {
@@ -76,6 +95,17 @@ func (s *space) ensure() error {
 		return err
 	}
 	return ErrDiskFull
+}
+
+func (s *space) spareDescriptors(count int) error {
+	if count == 0 {
+		return nil
+	}
+	f, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.spareDescriptors(count-1), f.Close())
 }
 
 func (s *space) ballast() string { return filepath.Join(s.dir, "ballast") }

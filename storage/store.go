@@ -62,11 +62,12 @@ type Store struct {
 	lastVolume      atomic.Uint64
 	syncs, syncTime atomic.Int64
 
-	mu      sync.Mutex
-	logs    map[LogID]*Log
-	dirty   map[*Log]struct{} // Logs that are ahead of the catalog.
-	volumes map[uint64]*volume
-	header  storeRow
+	mu       sync.Mutex
+	logs     map[LogID]*Log
+	dirty    map[*Log]struct{} // Logs that are ahead of the catalog.
+	volumes  map[uint64]*volume
+	header   storeRow
+	unsealed []*activeVolume // Full ones that could not be sealed yet.
 }
 
 // Open locks a data directory, creating it if need be, and recovers it.
@@ -112,6 +113,9 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) release() (err error) {
+	for _, v := range s.unsealed { // There is no room to close these, so the next start recovers them.
+		delete(s.volumes, v.id)
+	}
 	for _, v := range s.volumes {
 		err = errors.Join(err, v.retire())
 	}
@@ -174,6 +178,10 @@ func (s *Store) Syncs() (int64, time.Duration) {
 
 // Writable fails while the disk is too full to take new records.
 func (s *Store) Writable() error { return s.space.check() }
+
+// Appendable fails once the disk is too full even for replication, offsets and
+// transaction markers, which may use a part of the reserve.
+func (s *Store) Appendable() error { return s.space.checkFloor() }
 
 // WaitForRoom blocks while too many bytes are waiting to be written. It is the
 // back-pressure for callers that do not hold their own credit for each append.

@@ -183,7 +183,11 @@ func (s *stream) commitSome(ops []op) (rest []op) {
 		s.stage(o, now)
 	}
 	if len(s.entries) > 0 {
-		if err := s.active.commit(s.entries); err != nil {
+		err := s.store.Appendable()
+		if err == nil {
+			err = s.active.commit(s.entries)
+		}
+		if err != nil {
 			for i := range ops {
 				ops[i].writer.fail(err)
 			}

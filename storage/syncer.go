@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -133,7 +134,7 @@ func (s *syncer) sealAll() {
 		case <-time.After(time.Until(v.sealAt)):
 		case <-s.hurry:
 		}
-		if err := s.store.seal(v.activeVolume); err != nil {
+		if err := s.store.sealOrPostpone(v.activeVolume); err != nil {
 			// The volume stays readable, and the next start recovers it.
 			s.store.logger.Error("cannot seal a volume", "volume", v.id, "error", err)
 			failures = errors.Join(failures, err)
@@ -141,6 +142,36 @@ func (s *syncer) sealAll() {
 		<-s.unsealed
 	}
 	s.done <- failures
+}
+
+// sealOrPostpone leaves to the housekeeper a volume that a shortage keeps open.
+func (s *Store) sealOrPostpone(v *activeVolume) error {
+	err := s.seal(v)
+	if !isShortage(err) {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unsealed = append(s.unsealed, v)
+	s.housekeeper.nudge()
+	return nil
+}
+
+// sealPostponed tries those again.
+func (s *Store) sealPostponed() error {
+	for {
+		s.mu.Lock()
+		waiting := s.unsealed
+		s.mu.Unlock()
+		if len(waiting) == 0 {
+			return nil
+		} else if err := s.seal(waiting[0]); err != nil {
+			return fmt.Errorf("seal volume %d: %w", waiting[0].id, err)
+		}
+		s.mu.Lock()
+		s.unsealed = s.unsealed[1:]
+		s.mu.Unlock()
+	}
 }
 
 // seal closes a full volume and enters its segments in the catalog.

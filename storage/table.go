@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -17,11 +18,20 @@ import (
 // collection we do not rely on.
 const chunkBytes = 64 << 10
 
+// A transaction ends at transactionBytes, well within Badger's limits on both
+// its size and its number of rows.
+const transactionBytes, rowOverheadBytes = 192 << 10, 128
+
 // table is a small, long-lived Badger database whose every write is synced.
 type table struct {
-	db    *badger.DB
-	dir   string
-	space *space
+	dir     string
+	space   *space
+	logger  *slog.Logger
+	witness witness
+
+	mu    sync.RWMutex
+	db    *badger.DB // Nil after a failed write.
+	tally tally
 }
 
 // change sets a key, or deletes it if value is nil.
@@ -31,21 +41,26 @@ func openTable(dir string, space *space, logger *slog.Logger) (*table, error) {
 	if err := errors.Join(space.ensure(), os.MkdirAll(dir, privateDir), removeEmptyLogs(dir)); err != nil {
 		return nil, err
 	}
-	t := &table{dir: dir, space: space}
-	err := guarded(func() (err error) {
-		t.db, err = badger.Open(leanOptions(dir, logger).
-			WithSyncWrites(true).
-			WithMemTableSize(2 << 20).
-			WithNumMemtables(2).
-			WithNumCompactors(2).
-			WithValueThreshold(2 * chunkBytes).
-			WithValueLogFileSize(32 << 20))
-		return err
-	})
+	t := &table{dir: dir, space: space, logger: logger}
+	err := t.openChecked()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Base(dir), err)
 	}
+	if t.witness, err = openWitness(dir); err != nil {
+		return nil, errors.Join(err, t.db.Close())
+	}
 	return t, nil
+}
+
+func (t *table) openDB() (err error) {
+	t.db, err = badger.Open(leanOptions(t.dir, t.logger).
+		WithSyncWrites(true).
+		WithMemTableSize(2 << 20).
+		WithNumMemtables(2).
+		WithNumCompactors(2).
+		WithValueThreshold(2 * chunkBytes).
+		WithValueLogFileSize(32 << 20))
+	return err
 }
 
 // removeEmptyLogs deletes the zero-length files that a kill can leave, and
@@ -62,41 +77,95 @@ func removeEmptyLogs(dir string) error {
 }
 
 func (t *table) close() error {
-	_ = t.space.ensure() // Closing writes a file. If even that finds no room, nothing else will help.
-	return t.db.Close()
+	err := t.witness.Close()
+	if t.db == nil {
+		return err
+	}
+	// Closing writes a file. With no room for that, it is left as a crash would leave it.
+	if shortage := t.space.ensure(); shortage != nil {
+		return errors.Join(err, shortage)
+	}
+	return errors.Join(err, t.db.Close())
+}
+
+// reopen opens the database again, if a failed write closed it.
+func (t *table) reopen() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.db != nil {
+		return nil
+	} else if err := errors.Join(t.space.ensure(), removeEmptyLogs(t.dir)); err != nil {
+		return err
+	}
+	return t.openChecked()
 }
 
 // write applies changes durably and in order. Many of them take several
 // transactions, so a crash may keep only a prefix.
 func (t *table) write(changes []change) error {
-	if err := t.space.ensure(); err != nil {
+	if err := errors.Join(t.space.ensure(), t.reopen()); err != nil {
 		return err
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for len(changes) > 0 {
-		err := t.db.Update(func(txn *badger.Txn) (err error) {
-			for ; len(changes) > 0; changes = changes[1:] {
-				if c := changes[0]; c.value == nil {
-					err = txn.Delete(c.key)
-				} else {
-					err = txn.Set(c.key, c.value)
-				}
-				if errors.Is(err, badger.ErrTxnTooBig) {
-					return nil
-				} else if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+		size, fit := 0, 0
+		for ; fit < len(changes) && size < transactionBytes; fit++ {
+			size += len(changes[fit].key) + len(changes[fit].value) + rowOverheadBytes
+		}
+		if err := t.commit(changes[:fit]); err != nil {
+			// If Badger failed to begin a new memtable, its next write would end the process.
+			err, t.db = errors.Join(err, t.db.Close()), nil
 			return err
 		}
+		changes = changes[fit:]
 	}
-	return syncDir(t.dir) // Badger does not, when it starts a new file.
+	if err := syncDir(t.dir); err != nil { // Badger does not, when it starts a new file.
+		return err
+	}
+	t.witness.note(t.tally.Commits)
+	return nil
+}
+
+func (t *table) commit(changes []change) error {
+	next := tally{t.tally.Commits + 1, t.tally.Sum}
+	err := t.db.Update(func(txn *badger.Txn) error {
+		for _, c := range changes {
+			replaced, err := sumOf(txn, c.key)
+			if next.Sum -= replaced; c.value == nil {
+				err = errors.Join(err, txn.Delete(c.key))
+			} else {
+				next.Sum += rowSum(c.key, c.value)
+				err = errors.Join(err, txn.Set(c.key, c.value))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return txn.Set([]byte(tallyKey), encode(nil, next))
+	})
+	if err == nil {
+		t.tally = next
+	}
+	return err
 }
 
 // scan visits the keys with a prefix in order. The slices are only lent.
 func (t *table) scan(prefix []byte, visit func(key, value []byte) error) error {
+	if err := t.reopen(); err != nil {
+		return err
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.scanAll(prefix, func(key, value []byte) error {
+		if string(key) == tallyKey {
+			return nil
+		}
+		return visit(key, value)
+	})
+}
+
+func (t *table) scanAll(prefix []byte, visit func(key, value []byte) error) error {
 	return guarded(func() error {
 		return t.db.View(func(txn *badger.Txn) error {
 			it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -46,6 +47,8 @@ type volume struct {
 	// written is how much of an active volume is used.
 	written  atomic.Int64
 	surveyed int64 // What that was when Reclaim last looked.
+	// scrubbed is when it was last checked, or created, in this run.
+	scrubbed time.Time
 
 	// mu is held for reading by every user of db, since Badger panics if it is
 	// closed under them.

@@ -25,6 +25,7 @@ type activeVolume struct {
 	*volume
 	writable    *badger.DB
 	values, wal mappedFile
+	witness     witness
 	caching     bool
 
 	position  int64        // Where the next entry goes in the value log.
@@ -46,7 +47,7 @@ func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
 		return nil, err
 	}
 	v := &activeVolume{
-		volume:   &volume{store: s, id: s.lastVolume.Add(1), row: volumeRow{Caching: caching}},
+		volume:   &volume{store: s, id: s.lastVolume.Add(1), row: volumeRow{Caching: caching}, scrubbed: time.Now()},
 		caching:  caching,
 		position: logFileHeaderBytes,
 		logs:     make(map[*Log]struct{}),
@@ -66,6 +67,9 @@ func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
 	if err := errors.Join(v.values.open(v.valuesPath(), s.zeros), v.wal.open(v.walPath(), s.zeros)); err != nil {
 		return nil, err
 	}
+	if v.witness, err = openWitness(v.dir()); err != nil {
+		return nil, err
+	}
 	return v, errors.Join(v.values.Sync(), syncDir(v.dir()), syncDir(s.volumesDir()))
 }
 
@@ -76,7 +80,7 @@ func (v *activeVolume) discard() error {
 }
 
 func (v *activeVolume) closeFiles() {
-	_, _ = v.values.Close(), v.wal.Close() // Nothing was written through them.
+	_, _, _ = v.values.Close(), v.wal.Close(), v.witness.Close() // Nothing written through them counts.
 }
 
 // hasRoom reports whether a commit of this size would fit.
@@ -127,6 +131,7 @@ func (v *activeVolume) sync(position int64) error {
 	v.store.syncs.Add(1)
 	v.store.syncTime.Add(int64(time.Since(began)))
 	v.synced.Store(position)
+	v.witness.note(position)
 	return nil
 }
 
@@ -139,6 +144,9 @@ func (v *activeVolume) seal() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	db := v.writable
+	if db == nil { // An earlier attempt failed part of the way. A reader will make the index again.
+		return nil
+	}
 	v.db, v.writable = nil, nil // Lets go of the memtable.
 	return errors.Join(db.Close(), v.noteIndex())
 }
