@@ -23,6 +23,7 @@ type cleanerActor struct {
 	supervisor
 	node  *Node
 	timer *time.Timer
+	sound bool // The last scrub left nothing to check or to repair.
 }
 
 func (a *cleanerActor) receive(ctx actor.Context) {
@@ -32,11 +33,29 @@ func (a *cleanerActor) receive(ctx actor.Context) {
 		a.timer = n.after(n.Settings.CleanerBackoff, ctx.Self(), cleaningDue{a})
 	case cleaningDue:
 		if m.instance == a {
+			a.report(a.scrub())
 			a.report(n.Store.Rewrite(n.Buffers, a.compactAll))
 			a.report(n.Store.Rewrite(n.Buffers, func(w *storage.Rewriter) error { return w.Reclaim(n.ctx) }))
 			a.timer.Reset(n.Settings.CleanerBackoff)
 		}
 	}
+}
+
+// scrub has replicas repaired whose damage no reader has met.
+func (a *cleanerActor) scrub() error {
+	damaged, more, err := a.node.Store.Scrub(time.Now())
+	sound := !more
+	for _, r := range a.node.Replicas() {
+		if damage := damaged[logID(r.ID)]; damage != nil {
+			r.ReportDamage(damage)
+			sound = false
+		}
+	}
+	if sound && !a.sound {
+		a.node.Logger.Info("every volume has been checked, and no replica is damaged")
+	}
+	a.sound = sound
+	return err
 }
 
 func (a *cleanerActor) report(err error) {

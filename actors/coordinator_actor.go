@@ -86,6 +86,7 @@ func (a *coordinatorActor) receive(ctx actor.Context) {
 	case *actor.Started:
 		a.self = ctx.Self()
 		a.beginTerm()
+		a.awaitLog()
 	case *actor.Stopped:
 		close(a.handle.gone)
 		return
@@ -137,7 +138,10 @@ func (a *coordinatorActor) onAnswer(run func(time.Time, partitions.Answer)) Call
 func (a *coordinatorActor) beginTerm() {
 	a.term = &term{open: make(map[uint64]*coordinatorCall), checking: make(map[int64][]*commitCheck)}
 	a.ctx, a.cancel = context.WithCancel(a.replica.node.ctx)
-	a.awaitLog()
+}
+
+func (a *coordinatorActor) awaitLogLater() {
+	time.AfterFunc(loadPatience, a.later(func(time.Time) { a.awaitLog() }))
 }
 
 // awaitLog loads once all that predecessors wrote is committed, since until then
@@ -147,7 +151,7 @@ func (a *coordinatorActor) awaitLog() {
 		if a.machine != nil {
 			return
 		} else if answer.Err != nil {
-			time.AfterFunc(loadPatience, a.later(func(time.Time) { a.awaitLog() }))
+			a.awaitLogLater()
 			return
 		}
 		a.load(now, answer.Offset)

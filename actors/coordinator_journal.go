@@ -77,7 +77,11 @@ func (a *coordinatorActor) written(write *journalWrite, err error) {
 			refusal = kerr.NotCoordinator
 		}
 		a.end(refusal)
-		a.beginTerm()
+		if a.beginTerm(); errors.Is(err, kerr.KafkaStorageError) {
+			a.awaitLogLater() // Or a timer that is due would have it load again and again.
+		} else {
+			a.awaitLog()
+		}
 		return
 	}
 	if j := &a.journal; len(j.writes) > 0 && j.writes[0] == write {

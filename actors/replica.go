@@ -29,11 +29,12 @@ type Replica struct {
 	Topic string
 	Log   *storage.Log
 
-	node           *Node
-	role           atomic.Pointer[role]
-	spentEpoch     atomic.Int32 // The last in which any instance led.
-	coordinator    atomic.Pointer[coordinatorHandle]
-	damageReported atomic.Int64 // When, in Unix nanoseconds.
+	node        *Node
+	role        atomic.Pointer[role]
+	spentEpoch  atomic.Int32 // The last in which any instance led.
+	coordinator atomic.Pointer[coordinatorHandle]
+	// Those who keep meeting the same trouble are heard only now and then.
+	damageReports, fullReports muffler
 
 	mu       sync.Mutex
 	pid      *actor.PID

@@ -66,7 +66,11 @@ func (a *replicaActor) receive(ctx actor.Context) {
 	now, out := time.Now(), &a.effects
 	switch m := ctx.Message().(type) {
 	case *partitions.Produce:
-		a.replica.Produce(now, m, out)
+		if err := a.handle.checkRoom(); err != nil {
+			out.Refuse(m, err)
+		} else {
+			a.replica.Produce(now, m, out)
+		}
 	case stored:
 		a.noteProgress(now)
 	case *replicate:

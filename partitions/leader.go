@@ -47,6 +47,13 @@ type Produce struct {
 // holds one without its predecessors. Only the replica may touch it.
 type Chain struct{ broken bool }
 
+// Refuse answers a Produce with an error, and appends nothing.
+func (e *Effects) Refuse(p *Produce, err error) {
+	if e.refuse(p.Caller, err); p.Chain != nil {
+		p.Chain.broken = true
+	}
+}
+
 // Produce appends a batch, or refuses it. It is answered exactly once.
 func (r *Replica) Produce(now time.Time, p *Produce, out *Effects) {
 	switch {
@@ -62,9 +69,7 @@ func (r *Replica) admit(now time.Time, p *Produce, out *Effects) {
 	producer := r.ledger.producers[b.ProducerID()]
 	stored, repeated := producer.original(b)
 	if err := r.check(p, producer, repeated); err != nil {
-		if out.refuse(p.Caller, err); p.Chain != nil {
-			p.Chain.broken = true
-		}
+		out.Refuse(p, err)
 		return
 	}
 	if !repeated {

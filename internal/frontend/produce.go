@@ -117,8 +117,8 @@ func (c *call) admit(request *kmsg.ProduceRequest, r *actors.Replica, records []
 	if controller.IsInternal(r.Topic) {
 		return fault.New(kerr.InvalidTopicException, "only coordinators write to %s", r.Topic)
 	}
-	if err := c.node.Store.Writable(); err != nil {
-		return fault.New(kerr.KafkaStorageError, "%v", err)
+	if err := r.Writable(); err != nil {
+		return err
 	}
 	if first, _, ok := batch.Split(records); ok && first.Codec() == batch.Zstd && request.Version < produceWithZstd {
 		return kerr.UnsupportedCompressionType
