@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,7 +18,7 @@ import (
 )
 
 // probe has new clients do one of everything: write to every partition and read
-// that back, commit a transaction, and commit an offset.
+// that back, commit a transaction and an offset, and hear from every coordinator.
 func (w *workload) probe(ctx context.Context) error {
 	client := w.client()
 	defer client.Close()
@@ -35,6 +36,12 @@ func (w *workload) probe(ctx context.Context) error {
 		step(p.String(), func(ctx context.Context) error { return w.writeAndRead(ctx, client, name, p) })
 	}
 	step("offset commit", func(ctx context.Context) error { return w.commitOffset(ctx, client, "probe") })
+	step("coordinators", func(ctx context.Context) error {
+		admin := kadm.NewClient(client)
+		_, groupsErr := admin.ListGroups(ctx)
+		_, err := admin.ListTransactions(ctx, nil, nil)
+		return errors.Join(groupsErr, err)
+	})
 	step("transaction", func(ctx context.Context) error {
 		transactor := w.transactor("probe")
 		defer transactor.Close()

@@ -47,7 +47,7 @@ func startCluster(t *testing.T, size int, withDisks bool) *cluster {
 	}
 	processes, err := bed.Prepare(t.Context(), testbed.Config{Broker: testbed.Troupe, Nodes: size, Settings: map[string]string{
 		"log.retention.check.interval.ms": "3000",
-		"log.cleaner.backoff.ms":          "3000",
+		"log.cleaner.backoff.ms":          "1000",
 	}})
 	must(t, err)
 	c := &cluster{t: t, network: newNetwork(t)}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"syscall"
 	"time"
 )
@@ -37,7 +38,10 @@ func allFaults() []fault {
 		{name: "reassign", inject: (*nemesis).reassign},
 		{name: "power-cut", inject: (*nemesis).cutPower, needsDisk: true},
 		{name: "power-cut-all", inject: (*nemesis).cutAllPower, needsDisk: true},
+		{name: "full-disk", inject: (*nemesis).fillDisk, needsDisk: true},
 		{name: "wipe", inject: (*nemesis).wipe, first: true},
+		{name: "flip", inject: func(n *nemesis, victim *node) string { return n.damage(victim, flipBit) }, first: true},
+		{name: "shorten", inject: func(n *nemesis, victim *node) string { return n.damage(victim, os.Truncate) }, first: true},
 	}
 }
 
