@@ -35,3 +35,17 @@ func (r records) batch() batch.Batch {
 	binary.BigEndian.PutUint32(raw[17:], crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
 	return raw
 }
+
+func plainBatch(count int32) batch.Batch { return plainRecords(count).batch() }
+
+func numbered(producer int64, sequence, count int32) batch.Batch {
+	return records{producer: batch.Producer{ID: producer}, sequence: sequence, count: count}.batch()
+}
+
+func inTransaction(producer int64, epoch int16, sequence int32) batch.Batch {
+	return records{producer: batch.Producer{ID: producer, Epoch: epoch}, sequence: sequence, count: 1, transactional: true}.batch()
+}
+
+func marker(producer int64, epoch int16, m batch.Marker) batch.Batch {
+	return batch.NewMarker(0, batch.Producer{ID: producer, Epoch: epoch}, m)
+}
