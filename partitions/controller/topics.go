@@ -65,7 +65,7 @@ func (e *Editor) createTopic(c *CreateTopic) Result {
 		return Result{Err: err}
 	}
 	count, factor := int(c.Partitions), int(c.Factor)
-	if c.Placement != nil {
+	if len(c.Placement) > 0 {
 		count, factor = len(c.Placement), len(c.Placement[0])
 	} else if factor == 0 {
 		factor = e.defaultFactor()
@@ -74,7 +74,7 @@ func (e *Editor) createTopic(c *CreateTopic) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	return Result{Topic: e.own(&Topic{ID: c.ID, Name: c.Name, Settings: c.Settings, Grows: c.Placement == nil && c.Factor == 0, Partitions: created})}
+	return Result{Topic: e.own(&Topic{ID: c.ID, Name: c.Name, Settings: c.Settings, Grows: len(c.Placement) == 0 && c.Factor == 0, Partitions: created})}
 }
 
 func (e *Editor) checkNewTopic(c *CreateTopic) error {
@@ -145,7 +145,7 @@ func (e *Editor) newPartitions(count, factor int, placement [][]int32) (created 
 	if count > MaxNewPartitions || total > MaxClusterPartitions {
 		return nil, fault.New(kerr.PolicyViolation, "at most %d partitions can be added at once, and %d in all", MaxNewPartitions, MaxClusterPartitions)
 	}
-	if placement == nil {
+	if len(placement) == 0 {
 		if placement, err = e.place(count, factor); err != nil {
 			return nil, err
 		}
