@@ -147,6 +147,10 @@ func (n *Node) start(ctx context.Context) error {
 		}
 	}
 	waiting := time.AfterFunc(5*time.Second, func() {
+		if n.mesh != nil && n.mesh.HasTwin() {
+			n.Logger.Error("another running node has this node's id; waiting for it to stop", "id", n.ID)
+			return
+		}
 		n.Logger.Warn("waiting for a majority of the controller's voters", "cluster", clusterID)
 	})
 	defer waiting.Stop()

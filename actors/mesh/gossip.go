@@ -125,6 +125,18 @@ func (g *Gossip) Alive(node int32) bool {
 	return false
 }
 
+// HasTwin reports whether another node that seems alive has this one's id.
+func (g *Gossip) HasTwin() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for name, m := range g.members {
+		if m.Node == g.self.Node && name != g.name {
+			return true
+		}
+	}
+	return false
+}
+
 func (g *Gossip) stop() error {
 	close(g.done)
 	g.loop.Wait()
