@@ -140,12 +140,12 @@ func (n *Node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.root = n.spawn(actor.NewRootContext(n.System, nil), fmt.Sprintf("troupe-%d", n.ID), func() supervisedActor { return &rootActor{node: n} })
 	if n.mesh != nil {
 		if err := n.mesh.Enter(clusterID, n.receive); err != nil {
 			return err
 		}
 	}
+	n.root = n.spawn(actor.NewRootContext(n.System, nil), fmt.Sprintf("troupe-%d", n.ID), func() supervisedActor { return &rootActor{node: n} })
 	waiting := time.AfterFunc(5*time.Second, func() {
 		if n.mesh != nil && n.mesh.HasTwin() {
 			n.Logger.Error("another running node has this node's id; waiting for it to stop", "id", n.ID)

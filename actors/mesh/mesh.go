@@ -80,7 +80,7 @@ func Start(config Config) (*Mesh, error) {
 func (m *Mesh) Address() string { return m.server.address }
 
 // Enter begins to exchange messages with the nodes of one cluster. Nodes of any
-// other, even with the same secret, are not heard.
+// other, even with the same secret, are not heard. It must precede any Send.
 func (m *Mesh) Enter(cluster string, receive Receiver) (err error) {
 	m.mu.Lock()
 	m.cluster = cluster
