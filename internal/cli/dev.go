@@ -44,7 +44,7 @@ func (f *devFlags) run(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("--nodes must be from 1 to %d", maxNodes)
 	}
 	if f.port == 0 && !cmd.Flags().Changed("http") {
-		f.http = "127.0.0.1:0"
+		f.watch.http = "127.0.0.1:0"
 	}
 	dir, err := os.MkdirTemp("", "troupe-dev-")
 	if err != nil {
@@ -71,7 +71,7 @@ func (f *devFlags) run(cmd *cobra.Command) (err error) {
 		if config.Cluster = cluster; i == 0 {
 			config.Cluster.BootstrapExpect = 0
 		}
-		node, err := startDaemon(cmd.Context(), config, nthAddress(f.http, i))
+		node, err := startDaemon(cmd.Context(), config, f.watch.nth(i))
 		if err != nil {
 			return err
 		}

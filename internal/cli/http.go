@@ -12,9 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel"
 
 	"github.com/troupe-broker/troupe"
+	"github.com/troupe-broker/troupe/internal/console"
+	"github.com/troupe-broker/troupe/internal/console/monitor"
 	"github.com/troupe-broker/troupe/internal/telemetry/export"
 )
 
@@ -23,10 +26,24 @@ const (
 	httpOff     = "off"
 )
 
-// daemon is a node with what the command adds to the library: an HTTP port, and exporters.
+// watchFlags say how a node can be looked into.
+type watchFlags struct {
+	http   string
+	alerts monitor.Config
+}
+
+func (f *watchFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.http, "http", defaultHTTP, "serve the console, metrics and probes on `HOST:PORT`, or off")
+	flags.StringVar(&f.alerts.Webhook, "alert-webhook", "", "post alerts as JSON to this `URL`")
+	flags.Int64Var(&f.alerts.Lag, "alert-lag", 100_000, "alert when a group is this many `records` behind; 0 never does")
+	flags.Int64Var(&f.alerts.DiskPercent, "alert-disk", 85, "alert when a disk is this many `percent` full; 0 never does")
+}
+
+// daemon is a node with what the command adds to the library: an HTTP port,
+// exporters, and a monitor for the console and its alerts.
 type daemon struct {
 	*troupe.Node
-	httpAddr string // Empty if HTTP is off.
+	httpAddr net.Addr // Nil if HTTP is off.
 	// routes is swapped once the node has started.
 	routes  atomic.Pointer[http.ServeMux]
 	closers []func() error
@@ -34,17 +51,24 @@ type daemon struct {
 
 // startDaemon opens the HTTP port first, so that probes are answered while the
 // node recovers its data or waits for its cluster.
-func startDaemon(ctx context.Context, config troupe.Config, httpAddr string) (_ *daemon, err error) {
+func startDaemon(ctx context.Context, config troupe.Config, f watchFlags) (_ *daemon, err error) {
+	if err := f.alerts.Check(); err != nil {
+		return nil, err
+	}
 	d := new(daemon)
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, d.Close())
 		}
 	}()
-	starting := func() error { return errors.New("the node is starting") }
-	d.routes.Store(probes(starting))
-	if httpAddr != httpOff {
-		if err := d.serveHTTP(ctx, httpAddr, config.Logger); err != nil {
+	starting := errors.New("the node is starting")
+	early := probes(func() error { return starting })
+	early.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, starting.Error(), http.StatusServiceUnavailable)
+	})
+	d.routes.Store(early)
+	if f.http != httpOff {
+		if err := d.serveHTTP(ctx, f.http, config.Logger); err != nil {
 			return nil, err
 		}
 	}
@@ -56,9 +80,18 @@ func startDaemon(ctx context.Context, config troupe.Config, httpAddr string) (_ 
 		return nil, err
 	}
 	d.closers = append(d.closers, d.Node.Close)
-	routes := probes(d.Actors().Ready)
-	routes.Handle("GET /metrics", pipeline.Prometheus)
-	d.routes.Store(routes)
+	if d.httpAddr == nil && f.alerts.Webhook == "" {
+		return d, nil
+	}
+	watcher := monitor.Start(d.Actors(), f.alerts)
+	d.closers = append(d.closers, func() error { watcher.Close(); return nil })
+	if d.httpAddr != nil {
+		routes := probes(d.Actors().Ready)
+		routes.Handle("GET /metrics", pipeline.Prometheus)
+		routes.Handle("/", console.New(d.Node, watcher, d.httpAddr))
+		d.routes.Store(routes)
+		config.Logger.Info("serving the console", "url", "http://"+d.httpAddr.String())
+	}
 	return d, nil
 }
 
@@ -94,7 +127,7 @@ func (d *daemon) serveHTTP(ctx context.Context, address string, logger *slog.Log
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
 	go func() { _ = server.Serve(listener) }() // It ends only by Close.
-	d.httpAddr, d.closers = listener.Addr().String(), append(d.closers, server.Close)
+	d.httpAddr, d.closers = listener.Addr(), append(d.closers, server.Close)
 	return nil
 }
 
@@ -119,11 +152,12 @@ func probes(ready func() error) *http.ServeMux {
 	return mux
 }
 
-// nthAddress counts up from an address's port, unless that is 0 or there is none.
-func nthAddress(address string, n int) string {
-	host, portText, _ := net.SplitHostPort(address) // Listening reports a bad address.
+// nth counts up from the HTTP port, unless that is 0 or there is none.
+func (f *watchFlags) nth(n int) watchFlags {
+	next := *f
+	host, portText, _ := net.SplitHostPort(f.http) // Listening reports a bad address.
 	if port, _ := strconv.Atoi(portText); port != 0 {
-		return net.JoinHostPort(host, strconv.Itoa(port+n))
+		next.http = net.JoinHostPort(host, strconv.Itoa(port+n))
 	}
-	return address
+	return next
 }

@@ -24,11 +24,11 @@ type nodeFlags struct {
 	configFile string
 	overrides  []string
 	level      string
-	http       string
+	watch      watchFlags
 }
 
 func (f *nodeFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.http, "http", defaultHTTP, "serve HTTP on `HOST:PORT`, or off")
+	f.watch.register(cmd.Flags())
 	cmd.Flags().StringVar(&f.configFile, "config", "", "read settings from a Kafka server.properties `file`")
 	cmd.Flags().StringArrayVar(&f.overrides, "set", nil, "set `KEY=VALUE`, over the file; may be repeated")
 	cmd.Flags().StringVar(&f.level, "log-level", "info", "log from this `level` up: debug, info, warn or error")
@@ -112,7 +112,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	}
 	keepFilesPrivate()
 	ctx := cmd.Context()
-	node, err := startDaemon(ctx, config, f.http)
+	node, err := startDaemon(ctx, config, f.watch)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil // Interrupted while waiting for the cluster.
