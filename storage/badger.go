@@ -1,8 +1,11 @@
 package storage
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"runtime/debug"
 	"slices"
@@ -32,11 +35,48 @@ func leanOptions(dir string, logger *slog.Logger) badger.Options {
 func guarded(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover().(type) {
+		case nil:
+		case trappedExit:
+			err = errors.New(string(cause))
+		default:
 			err = fmt.Errorf("unreadable file: %.200v", cause)
 		}
 	}()
 	return f()
+}
+
+// openManaged opens a volume's database. Badger meets a lack of descriptors with
+// log.Fatal, so it first looks whether there are some.
+func (s *Store) openManaged(indexDir, valuesDir string, readOnly bool) (db *badger.DB, err error) {
+	if err := s.space.spareDescriptors(housekeepingDescriptors); err != nil {
+		return nil, err
+	}
+	err = guarded(func() (err error) {
+		opened, err := badger.OpenManaged(volumeOptions(indexDir, valuesDir, s.logger).WithReadOnly(readOnly))
+		if err == nil {
+			db = opened
+		}
+		return err
+	})
+	return db, err
+}
+
+// TrapExits wraps the output of the standard logger, for a program that owns it.
+// Badger's log.Fatal then fails one operation instead of ending the process, as it
+// would if the last descriptors went just while it was opening a database.
+func TrapExits(output io.Writer) io.Writer { return exitTrap{output} }
+
+type (
+	exitTrap    struct{ output io.Writer }
+	trappedExit string
+)
+
+func (t exitTrap) Write(line []byte) (int, error) {
+	if bytes.Contains(debug.Stack(), []byte("badger/v4/y.Check(")) {
+		panic(trappedExit(bytes.TrimSpace(line)))
+	}
+	return t.output.Write(line)
 }
 
 type badgerLogger struct{ *slog.Logger }

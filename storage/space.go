@@ -21,7 +21,7 @@ const (
 	// housekeepingBytes suffice to seal a volume or to flush a table.
 	housekeepingBytes = 10 << 20
 	// So do housekeepingDescriptors.
-	housekeepingDescriptors = 4
+	housekeepingDescriptors = 8
 )
 
 // ErrDiskFull refuses a write for want of space. It ends when space returns.

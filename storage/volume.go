@@ -105,13 +105,9 @@ func (v *volume) openForReading() error {
 	if err := v.ensureIndex(); err != nil {
 		return err
 	}
-	return guarded(func() error {
-		db, err := badger.OpenManaged(volumeOptions(v.indexDir(), v.dir(), v.store.logger).WithReadOnly(true))
-		if err == nil {
-			v.db = db
-		}
-		return err
-	})
+	db, err := v.store.openManaged(v.indexDir(), v.dir(), true)
+	v.db = db
+	return err
 }
 
 // closeDB waits for readers. Later ones open the volume again.

@@ -60,7 +60,7 @@ func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
 	if err := os.MkdirAll(v.indexDir(), privateDir); err != nil {
 		return nil, err
 	}
-	if v.writable, err = badger.OpenManaged(volumeOptions(v.indexDir(), v.dir(), s.logger)); err != nil {
+	if v.writable, err = s.openManaged(v.indexDir(), v.dir(), false); err != nil {
 		return nil, err
 	}
 	v.db = v.writable

@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
 // ensureIndex makes a sealed volume's index again if it is not as it was sealed.
@@ -65,7 +63,7 @@ func (v *volume) rebuildIndex(wal []byte) error {
 	if err := errors.Join(os.MkdirAll(scratch, privateDir), os.WriteFile(v.walPath(), wal, privateFile)); err != nil {
 		return err
 	}
-	db, err := badger.OpenManaged(volumeOptions(v.indexDir(), scratch, v.store.logger))
+	db, err := v.store.openManaged(v.indexDir(), scratch, false)
 	if err != nil {
 		return err
 	}
