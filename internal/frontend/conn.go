@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -20,16 +19,6 @@ import (
 	"github.com/troupe-broker/troupe/internal/buffers"
 )
 
-const (
-	// A frame above smallFrameBytes takes credit before it is read, and must
-	// then arrive within largeFrameTimeout.
-	smallFrameBytes   = 4 << 20
-	largeFrameTimeout = 30 * time.Second
-	// maxOtherFrameBytes limits every request but Produce, since decoding can
-	// take forty times a request's size.
-	maxOtherFrameBytes = 8 << 20
-)
-
 // conn is one client's connection.
 //
 // Its goroutine reads requests and carries them out in order. Produce requests
@@ -38,6 +27,7 @@ const (
 type conn struct {
 	*Server
 	listener string
+	address  string // The client's IP address, or "" in process.
 	socket   net.Conn
 	reader   *bufio.Reader
 	client   actors.Client
@@ -50,6 +40,12 @@ type conn struct {
 	admitted bool
 	login    auth.Login
 	loginBy  time.Time
+
+	debts            debts
+	reading, writing stall
+	// delivered is the size of its largest frame so far, and served counts its requests.
+	delivered int
+	served    int64
 
 	produces   chan *produceCall // Nil until the first.
 	unanswered sync.WaitGroup
@@ -69,12 +65,16 @@ type call struct {
 	// frame holds the request's bytes. It is left to the garbage collector,
 	// since coordinators keep parts of requests, unless a handler recycles it.
 	frame *buffers.Buffer
+	// The loans are repaid when the handler returns, unless it has queued the call.
+	frameLoan, decodingLoan loan
+	queued                  bool
 }
 
 func newConn(s *Server, entrance *Entrance, socket net.Conn) *conn {
 	c := &conn{Server: s, listener: entrance.Name, entrance: entrance, socket: socket, reader: bufio.NewReader(socket)}
 	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		c.identity = auth.Identity{Principal: auth.Anonymous, Host: address.IP.String()}
+		c.address = address.IP.String()
+		c.identity = auth.Identity{Principal: auth.Anonymous, Host: c.address}
 	}
 	return c
 }
@@ -91,10 +91,7 @@ func (c *conn) serve() {
 	}()
 	err := c.enter()
 	for err == nil {
-		var frame *buffers.Buffer
-		if frame, err = c.readFrame(); err == nil {
-			err = c.dispatch(frame)
-		}
+		err = c.serveNext()
 	}
 	if _, network := errors.AsType[net.Error](err); !network && !errors.Is(err, io.EOF) && c.ctx.Err() == nil {
 		c.node.Logger.Debug("closing a connection", "client", c.socket.RemoteAddr(), "cause", err)
@@ -103,57 +100,34 @@ func (c *conn) serve() {
 
 func (c *conn) close() { _ = c.socket.Close() } // The client learns all it needs from the closing.
 
-func (c *conn) readFrame() (*buffers.Buffer, error) {
-	timeout := c.node.Settings.IdleTimeout
-	if !c.admitted {
-		timeout = time.Until(c.loginBy)
-	}
-	if err := c.readWithin(timeout); err != nil {
-		return nil, err
-	}
-	head, err := c.reader.Peek(4)
-	if err != nil {
-		return nil, err
-	}
-	size := int32(binary.BigEndian.Uint32(head))
-	if size < minHeaderBytes || size > c.node.Settings.MaxRequestBytes || !c.admitted && size > maxLoginFrameBytes {
-		return nil, fmt.Errorf("a request of %d bytes is outside the limits", size)
-	}
-	if head, err = c.reader.Peek(6); err != nil {
-		return nil, err
-	}
-	isProduce := kmsg.Key(binary.BigEndian.Uint16(head[4:])) == kmsg.Produce
-	if !isProduce && size > maxOtherFrameBytes {
-		return nil, fmt.Errorf("a request of %d bytes is too large for its kind", size)
-	}
-	if size > smallFrameBytes {
-		if err := c.largeFrames.Acquire(c.Server.ctx, int64(size)); err != nil {
-			return nil, err
-		}
-		defer c.largeFrames.Release(int64(size))
-		if err := c.readWithin(largeFrameTimeout); err != nil {
-			return nil, err
-		}
-	}
-	var frame *buffers.Buffer
-	if isProduce {
-		frame = c.node.Buffers.Get(int(size))
-		frame.B = frame.B[:size]
-	} else {
-		frame = &buffers.Buffer{B: make([]byte, size)}
-	}
-	_, _ = c.reader.Discard(4) // They were peeked at.
-	_, err = io.ReadFull(c.reader, frame.B)
-	return frame, err
-}
-
 // readWithin checks for a closing server last, so as not to undo Close's deadline.
 func (c *conn) readWithin(timeout time.Duration) error {
-	return errors.Join(c.socket.SetReadDeadline(time.Now().Add(timeout)), c.Server.ctx.Err())
+	return errors.Join(c.socket.SetReadDeadline(c.deadline(time.Now(), timeout)), c.ctx.Err())
 }
 
-func (c *conn) dispatch(frame *buffers.Buffer) error {
-	h, body, err := parseHeader(frame.B)
+func (c *conn) deadline(now time.Time, timeout time.Duration) time.Time {
+	if !c.admitted {
+		return c.loginBy
+	}
+	return now.Add(timeout)
+}
+
+func (c *conn) serveNext() error {
+	call := &call{conn: c, ctx: c.ctx}
+	defer func() {
+		if !call.queued {
+			call.repay()
+		}
+	}()
+	if err := call.readFrame(); err != nil {
+		return err
+	}
+	c.served++
+	return c.dispatch(call)
+}
+
+func (c *conn) dispatch(call *call) error {
+	h, body, err := parseHeader(call.frame.B)
 	if err != nil {
 		return err
 	}
@@ -163,7 +137,7 @@ func (c *conn) dispatch(frame *buffers.Buffer) error {
 	if h.key != kmsg.Produce {
 		c.unanswered.Wait()
 	}
-	call := &call{conn: c, ctx: c.Server.ctx, correlationID: h.correlationID, frame: frame, received: time.Now()}
+	call.correlationID, call.received = h.correlationID, time.Now()
 	r := c.route(h.key)
 	if r == nil || h.version < r.oldest || h.version > r.newest {
 		if h.key == kmsg.ApiVersions {
@@ -177,8 +151,11 @@ func (c *conn) dispatch(frame *buffers.Buffer) error {
 	}
 	request := h.key.Request()
 	request.SetVersion(h.version)
-	if err := decodeBody(request, body); err != nil {
+	if err := call.decode(request, body); err != nil {
 		return err
+	}
+	if h.key == kmsg.JoinGroup || h.key == kmsg.SyncGroup { // They wait for other clients' requests, which need memory too.
+		call.repay()
 	}
 	if h.key != kmsg.Produce { // Those are answered later.
 		defer c.node.Meters.Answered(h.key, call.received)
@@ -196,18 +173,23 @@ func (c *call) reply(response kmsg.Response) error {
 	out := c.node.Buffers.Get(0)
 	defer out.Release()
 	out.B = appendResponse(out.B, c.correlationID, response)
+	c.repay()
 	return c.write(out.B)
 }
 
 func (c *conn) write(parts ...[]byte) error {
-	deadline, to := time.Now().Add(c.node.Settings.IdleTimeout), io.Writer(c.socket)
-	if !c.admitted {
-		deadline = c.loginBy
+	now, size, to := time.Now(), 0, io.Writer(c.socket)
+	for _, part := range parts {
+		size += len(part)
 	}
+	held := c.overdraw(forReplies, int64(size))
+	defer held.repay()
+	c.writing.begin(now.Add(time.Duration(size) * time.Second / slowestReader))
+	defer c.writing.end()
 	if c.encrypter != nil {
 		to = c.encrypter
 	}
-	if err := c.socket.SetWriteDeadline(deadline); err != nil {
+	if err := c.socket.SetWriteDeadline(c.deadline(now, c.node.Settings.IdleTimeout)); err != nil {
 		return err
 	}
 	_, err := (*net.Buffers)(&parts).WriteTo(to)

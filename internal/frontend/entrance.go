@@ -43,7 +43,9 @@ func (c *conn) enter() error {
 	if c.listener == InProcess {
 		return nil
 	}
-	c.loginBy = time.Now().Add(loginTimeout)
+	if c.loginBy = time.Now().Add(loginTimeout); c.entrance.TLS == nil && c.entrance.Mechanisms == nil {
+		c.loginBy = time.Now().Add(c.node.Settings.IdleTimeout) // There is nothing to finish.
+	}
 	first, err := c.peekFirst()
 	if err != nil {
 		return err
@@ -58,7 +60,7 @@ func (c *conn) enter() error {
 			c.identity.Principal = auth.UserPrincipal(certs.Subject(state.PeerCertificates[0]))
 		}
 	} else if c.entrance.TLS != nil {
-		return errors.New("the client does not use TLS")
+		return c.logRefusal(errors.New("the client does not use TLS"))
 	}
 	if c.entrance.Mechanisms == nil {
 		c.letIn(c.identity)
@@ -67,11 +69,7 @@ func (c *conn) enter() error {
 }
 
 func (c *conn) peekFirst() (byte, error) {
-	timeout := loginTimeout
-	if c.entrance.TLS == nil && c.entrance.Mechanisms == nil {
-		timeout = c.node.Settings.IdleTimeout
-	}
-	if err := c.readWithin(timeout); err != nil {
+	if err := c.readWithin(loginTimeout); err != nil {
 		return 0, err
 	}
 	first, err := c.reader.Peek(1)
@@ -101,8 +99,7 @@ func (c *conn) shakeHands() (tls.ConnectionState, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, loginTimeout)
 	defer cancel()
 	if err := secure.HandshakeContext(ctx); err != nil {
-		c.logRefusal(err)
-		return tls.ConnectionState{}, err
+		return tls.ConnectionState{}, c.logRefusal(err)
 	}
 	c.reader, c.encrypter = bufio.NewReader(secure), secure
 	return secure.ConnectionState(), nil
@@ -146,10 +143,11 @@ func (l *logLimit) due() bool {
 	return l.last.Swap(now) != now
 }
 
-func (c *conn) logRefusal(cause error) {
+func (c *conn) logRefusal(cause error) error {
 	if c.lastRefusal.due() {
-		c.node.Logger.Warn("refused a client", "listener", c.listener, "client", c.identity.Host, "cause", cause)
+		c.node.Logger.Warn("refused a client", "listener", c.listener, "client", c.address, "cause", cause)
 	}
+	return cause
 }
 
 // DialPeer connects to a listener of another node of the cluster, and acts for id there.

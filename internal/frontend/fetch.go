@@ -33,6 +33,7 @@ type fetchCall struct {
 	urgent bool
 	// woken is when the request was read or, if the node traces, last woken.
 	woken time.Time
+	held  loan
 }
 
 // partitionRead is what one partition has yielded so far.
@@ -66,6 +67,9 @@ func (c *call) fetch(request *kmsg.FetchRequest) error {
 		f.limit = int(min(int64(f.limit), quota.limit))
 	}
 	f.locate(session.positions)
+	request.Topics, request.ForgottenTopics = nil, nil // The session has all that is needed of them.
+	c.repay()
+	defer f.held.repay()
 	defer f.releaseRecords()
 	defer f.measure()
 	if f.readAll(); !f.satisfied() {
@@ -143,6 +147,8 @@ func (f *fetchCall) wait() {
 			}
 		case <-timeout.C:
 			return
+		case <-f.squeezed():
+			return
 		case <-f.ctx.Done():
 			return
 		}
@@ -158,6 +164,7 @@ func (f *fetchCall) readAll() {
 		}
 		f.urgent = f.urgent || r.err != nil
 	}
+	f.account()
 }
 
 func (f *fetchCall) read(r *partitionRead) error {
@@ -180,6 +187,10 @@ func (f *fetchCall) read(r *partitionRead) error {
 	// The first batch of a reply is sent whatever its size, or a consumer with
 	// too small a limit would be stuck for good.
 	if first := f.bytes == 0; first || room > 0 {
+		if first && f.reserve() != nil {
+			return kerr.RequestTimedOut
+		}
+		room = min(room, f.limit-f.bytes)
 		if r.records == nil {
 			r.records = f.node.Buffers.Get(0)
 		}

@@ -38,6 +38,7 @@ func (f *fetchCall) respond(session *fetchSession) error {
 	out := f.node.Buffers.Get(0)
 	defer out.Release()
 	out.B = appendResponse(out.B, f.correlationID, response)
+	f.held.repay() // The write counts the same bytes.
 	return f.write(splice(out.B, f.placeholder, spliced, response.IsFlexible())...)
 }
 

@@ -9,8 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/troupe-broker/troupe/partitions/controller"
 )
 
 const (
@@ -18,14 +16,18 @@ const (
 	closingEpoch = -1
 	// staleSession is how long a session must be idle before it makes way for another.
 	staleSession = 2 * time.Minute
+	// maxSessionBytes limits all sessions together, at positionBytes and the name for each partition.
+	maxSessionBytes = 64 << 20
+	positionBytes   = 160
 )
 
 // fetchSessions spares clients from naming every partition in every Fetch.
 type fetchSessions struct {
 	limit int
 
-	mu   sync.Mutex
-	byID map[int32]*fetchSession
+	mu    sync.Mutex
+	byID  map[int32]*fetchSession
+	bytes int
 }
 
 // fetchSession is the partitions of one client. With an id of zero it lasts for
@@ -34,9 +36,11 @@ type fetchSession struct {
 	id       int32
 	epoch    int32     // The next one expected. Guarded by fetchSessions.mu.
 	lastUsed time.Time // Likewise.
+	weighed  int       // Likewise: its bytes, as last counted.
 
 	busy        sync.Mutex // Held while a request uses the rest.
 	incremental bool
+	bytes       int
 	positions   []*fetchPosition
 	byPartition map[partitionRef]*fetchPosition
 }
@@ -68,14 +72,47 @@ func (c *fetchSessions) open(request *kmsg.FetchRequest) (*fetchSession, error) 
 	session.busy.Lock()
 	session.incremental = request.SessionEpoch > openingEpoch
 	session.update(request)
-	if len(session.positions) > controller.MaxClusterPartitions {
-		c.mu.Lock()
-		delete(c.byID, session.id)
-		c.mu.Unlock()
-		session.release()
-		return nil, kerr.FetchSessionIDNotFound
+	if !c.weigh(session) {
+		if session.incremental {
+			session.release()
+			return nil, kerr.FetchSessionIDNotFound
+		}
+		session.id = 0
 	}
 	return session, nil
+}
+
+// weigh drops a session that has outgrown the room for all, and then reports false.
+func (c *fetchSessions) weigh(session *fetchSession) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID[session.id] != session {
+		return true
+	}
+	c.bytes, session.weighed = c.bytes+session.bytes-session.weighed, session.bytes
+	if c.bytes > maxSessionBytes {
+		c.dropStale(session.lastUsed)
+	}
+	fits := c.bytes <= maxSessionBytes
+	if !fits {
+		c.drop(session.id)
+	}
+	return fits
+}
+
+func (c *fetchSessions) drop(id int32) {
+	if session := c.byID[id]; session != nil {
+		c.bytes -= session.weighed
+		delete(c.byID, id)
+	}
+}
+
+func (c *fetchSessions) dropStale(now time.Time) {
+	for id, session := range c.byID {
+		if now.Sub(session.lastUsed) > staleSession {
+			c.drop(id)
+		}
+	}
 }
 
 func (c *fetchSessions) find(request *kmsg.FetchRequest) (*fetchSession, error) {
@@ -83,7 +120,7 @@ func (c *fetchSessions) find(request *kmsg.FetchRequest) (*fetchSession, error) 
 	defer c.mu.Unlock()
 	now := time.Now()
 	if request.SessionEpoch == openingEpoch || request.SessionEpoch == closingEpoch {
-		delete(c.byID, request.SessionID)
+		c.drop(request.SessionID)
 		session := &fetchSession{epoch: 1, lastUsed: now, byPartition: make(map[partitionRef]*fetchPosition)}
 		if request.SessionEpoch == openingEpoch && len(request.Topics) > 0 && c.makeRoom(now) {
 			for session.id == 0 || c.byID[session.id] != nil {
@@ -105,11 +142,7 @@ func (c *fetchSessions) find(request *kmsg.FetchRequest) (*fetchSession, error) 
 
 func (c *fetchSessions) makeRoom(now time.Time) bool {
 	if len(c.byID) >= c.limit {
-		for id, session := range c.byID {
-			if now.Sub(session.lastUsed) > staleSession {
-				delete(c.byID, id)
-			}
-		}
+		c.dropStale(now)
 	}
 	return len(c.byID) < c.limit
 }
@@ -124,6 +157,7 @@ func (s *fetchSession) update(request *kmsg.FetchRequest) {
 			if position == nil {
 				position = &fetchPosition{partitionRef: ref, told: [3]int64{-1, -1, -1}}
 				s.byPartition[ref], s.positions = position, append(s.positions, position)
+				s.bytes += positionBytes + len(topic.Topic)
 			}
 			position.offset, position.maxBytes = p.FetchOffset, p.PartitionMaxBytes
 			position.leaderEpoch, position.lastEpoch = p.CurrentLeaderEpoch, p.LastFetchedEpoch
@@ -137,7 +171,13 @@ func (s *fetchSession) update(request *kmsg.FetchRequest) {
 			delete(s.byPartition, partitionRef{topicRef{topic.Topic, topic.TopicID}, partition})
 		}
 	}
-	s.positions = slices.DeleteFunc(s.positions, func(p *fetchPosition) bool { return s.byPartition[p.partitionRef] == nil })
+	s.positions = slices.DeleteFunc(s.positions, func(p *fetchPosition) bool {
+		forgotten := s.byPartition[p.partitionRef] == nil
+		if forgotten {
+			s.bytes -= positionBytes + len(p.topic.name)
+		}
+		return forgotten
+	})
 }
 
 // report says whether a result belongs in the reply, which in a session carries only news.

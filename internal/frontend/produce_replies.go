@@ -17,6 +17,7 @@ func (c *conn) queueProduce(p *produceCall) {
 		c.running.Go(c.answerProduces)
 	}
 	c.unanswered.Add(1)
+	p.queued = true
 	c.produces <- p
 }
 
@@ -43,7 +44,9 @@ func (c *conn) answerProduces() {
 			c.close()
 		}
 		c.unanswered.Add(-held)
-		out, held = out[:0], 0
+		if out, held = out[:0], 0; cap(out) > unbilledBytes {
+			out = nil
+		}
 	}
 	for p := range c.produces {
 		select {
@@ -59,7 +62,7 @@ func (c *conn) answerProduces() {
 			flush()
 			c.close() // The only way to tell a client that asked for no reply.
 		}
-		if len(c.produces) == 0 || held >= maxPipelined {
+		if p.repay(); len(c.produces) == 0 || held >= maxPipelined || len(out) > unbilledBytes {
 			flush()
 		}
 	}

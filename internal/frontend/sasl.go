@@ -90,10 +90,9 @@ func (c *call) stepLogin(message []byte) ([]byte, error) {
 // refuseLogin sends the response, if there is one, and has the connection closed.
 // The log gets no user's name, which may be a password in the wrong field.
 func (c *call) refuseLogin(response kmsg.Response, cause error) error {
-	c.logRefusal(cause)
 	time.Sleep(failedLoginDelay)
 	if response != nil {
 		_ = c.reply(response) // The connection ends either way.
 	}
-	return cause
+	return c.logRefusal(cause)
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -31,9 +32,9 @@ type Server struct {
 	node     *actors.Node
 	routes   []route
 	sessions fetchSessions
-	// produceCredit bounds the bytes between the sockets and the disks, and
-	// largeFrames those of large requests that are still arriving.
-	produceCredit, largeFrames *semaphore.Weighted
+	budget   *budget
+	// produceCredit bounds the bytes between the sockets and the disks.
+	produceCredit *semaphore.Weighted
 	// placeholder stands for records while a Fetch reply is encoded.
 	placeholder []byte
 
@@ -42,9 +43,9 @@ type Server struct {
 	// clusterTLS is nil on a node that has no cluster port.
 	clusterTLS *tls.Config
 	// secured is set if ACLs apply.
-	secured                 bool
-	lastRefusal, lastDenial logLimit
-	meters                  meters
+	secured                               bool
+	lastRefusal, lastDenial, lastEviction logLimit
+	meters                                meters
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -52,8 +53,10 @@ type Server struct {
 	// abandoned is closed when requests under way are waited for no longer.
 	abandoned chan struct{}
 
-	mu    sync.Mutex
-	conns map[*conn]struct{}
+	mu        sync.Mutex
+	conns     map[*conn]struct{}
+	maxConns  int
+	byAddress map[string]int32
 }
 
 // New returns a Server that has no connections yet.
@@ -65,7 +68,9 @@ func New(node *actors.Node) *Server {
 		routes:        routes(),
 		sessions:      fetchSessions{limit: int(node.Settings.FetchSessions), byID: make(map[int32]*fetchSession)},
 		produceCredit: semaphore.NewWeighted(node.Settings.QueuedRequestBytes),
-		largeFrames:   semaphore.NewWeighted(2 * int64(node.Settings.MaxRequestBytes)),
+		budget:        newBudget(node.Settings.RequestMemoryBytes),
+		maxConns:      min(int(node.Settings.MaxConnections), connectionRoom()),
+		byAddress:     make(map[string]int32),
 		placeholder:   []byte(rand.Text()),
 		abandoned:     make(chan struct{}),
 		conns:         make(map[*conn]struct{}),
@@ -75,6 +80,7 @@ func New(node *actors.Node) *Server {
 		s.clusterTLS, _ = certs.Cluster(node.Cluster.Secret) // The node has started with the same.
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.running.Go(s.evictStalled)
 	return s
 }
 
@@ -112,18 +118,34 @@ func (s *Server) Dial(id auth.Identity) (net.Conn, error) {
 func (s *Server) adopt(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
+	if s.ctx.Err() != nil || s.checkRoom(c) != nil {
 		c.close()
 		return false
 	}
 	s.conns[c] = struct{}{}
+	s.byAddress[c.address]++
 	s.running.Go(func() {
 		c.serve()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
+		if s.byAddress[c.address]--; s.byAddress[c.address] == 0 {
+			delete(s.byAddress, c.address)
+		}
 	})
 	return true
+}
+
+// checkRoom counts only the connections that have a socket.
+func (s *Server) checkRoom(c *conn) error {
+	switch perAddress := s.node.Settings.MaxConnectionsPerIP; {
+	case c.listener == InProcess:
+	case len(s.conns)-int(s.byAddress[""]) >= s.maxConns:
+		return c.logRefusal(fmt.Errorf("the node has %d connections, as many as max.connections and the limit on open files allow", s.maxConns))
+	case s.byAddress[c.address] >= perAddress:
+		return c.logRefusal(fmt.Errorf("its address has %d connections, as many as max.connections.per.ip allows", perAddress))
+	}
+	return nil
 }
 
 // Close stops reading requests, gives those under way a moment to be answered,

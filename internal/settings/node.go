@@ -15,13 +15,15 @@ type Node struct {
 	DataDir string
 	Rack    string
 
-	Listeners, AdvertisedListeners string
-	ListenerProtocols              string
-	ControllerListeners            string
-	MaxRequestBytes, MaxFetchBytes int32
-	QueuedRequestBytes             int64
-	FetchSessions                  int32
-	IdleTimeout                    time.Duration
+	Listeners, AdvertisedListeners      string
+	ListenerProtocols                   string
+	ControllerListeners                 string
+	MaxRequestBytes, MaxFetchBytes      int32
+	MaxConnections, MaxConnectionsPerIP int32
+	RequestMemoryBytes                  int64
+	QueuedRequestBytes                  int64
+	FetchSessions                       int32
+	IdleTimeout                         time.Duration
 
 	// Clients are the listeners, as the settings above and Access describe them.
 	Clients []Listener
@@ -75,6 +77,9 @@ func (n *Node) table() []setting {
 		text(&n.ListenerProtocols, "listener.security.protocol.map", "`NAME:PROTOCOL,...` for listeners not named after their protocol."),
 		text(&n.ControllerListeners, "controller.listener.names", "Listeners to leave out, since Troupe's nodes talk over the cluster port."),
 		number(&n.MaxRequestBytes, "socket.request.max.bytes", 100<<20, 1, "Largest request; a larger one closes its connection."),
+		number(&n.MaxConnections, "max.connections", 20_000, 1, "Most client connections, unless the limit on open files allows fewer."),
+		number(&n.MaxConnectionsPerIP, "max.connections.per.ip", 1<<31-1, 1, "Most connections from one address."),
+		number(&n.RequestMemoryBytes, "request.memory.bytes", 256<<20, 5<<20, "Memory for requests and replies under way. When it runs out, large ones wait and stalled connections are closed."),
 		number(&n.QueuedRequestBytes, "queued.max.request.bytes", 32<<20, 1<<20, "Memory for produce requests under way. When it is used up, reading from sockets pauses."),
 		number(&n.MaxFetchBytes, "fetch.max.bytes", 55<<20, 1024, "Most record bytes in one fetch reply, unless its first batch is larger."),
 		number(&n.FetchSessions, "max.incremental.fetch.session.cache.slots", 1000, 0, "Fetch sessions that a node keeps."),
@@ -109,8 +114,8 @@ func (n *Node) table() []setting {
 		optional(&n.InitialRebalanceMillis, "group.initial.rebalance.delay.ms", 0, "How long an empty classic group waits for more members. Unset, 0 on a lone node and 3000 in a cluster."),
 		millis(&n.MinSession, "group.min.session.timeout.ms", 6000, 1, "Shortest session that a classic member may ask for."),
 		millis(&n.MaxSession, "group.max.session.timeout.ms", 30*minutes, 1, "Longest session that a classic member may ask for."),
-		number(&n.MaxGroupSize, "group.max.size", 1<<31-1, 1, "Most members of a classic group."),
-		number(&n.MaxConsumerGroup, "group.consumer.max.size", 1<<31-1, 1, "Most members of a broker-assigned group."),
+		number(&n.MaxGroupSize, "group.max.size", 10_000, 1, "Most members of a classic group."),
+		number(&n.MaxConsumerGroup, "group.consumer.max.size", 10_000, 1, "Most members of a broker-assigned group."),
 		millis(&n.GroupBounds.Min.HeartbeatInterval, "group.consumer.min.heartbeat.interval.ms", 5000, 1, "Shortest `consumer.heartbeat.interval.ms` that a group may be given."),
 		millis(&n.GroupBounds.Max.HeartbeatInterval, "group.consumer.max.heartbeat.interval.ms", 15_000, 1, "Longest `consumer.heartbeat.interval.ms` that a group may be given."),
 		millis(&n.GroupBounds.Min.SessionTimeout, "group.consumer.min.session.timeout.ms", 45_000, 1, "Shortest `consumer.session.timeout.ms` that a group may be given."),
