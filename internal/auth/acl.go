@@ -111,6 +111,9 @@ func compareACLs(a, b ACL) int {
 		cmp.Compare(a.Host, b.Host), cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Permission, b.Permission))
 }
 
+// MaxFilters in one deletion bounds its work, which is to try each on every ACL.
+const MaxFilters = 1000
+
 // Filter selects ACLs. A nil field, like the Any of the others, matches all.
 type Filter struct {
 	Kind                  kmsg.ACLResourceType

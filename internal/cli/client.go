@@ -112,7 +112,7 @@ func (f *clientFlags) login() (sasl.Mechanism, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--password-file: %w", err)
 		}
-		password = strings.TrimRight(string(withoutBOM(data)), "\r\n")
+		password = trimSecret(data)
 	}
 	switch {
 	case password == "":

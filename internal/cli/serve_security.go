@@ -44,10 +44,14 @@ func (f *securityFlags) apply(config *troupe.Config) (err error) {
 	return err
 }
 
-// readSecret reads a file that holds one secret, without what editors put around it.
+// trimSecret drops what editors put around a secret.
+func trimSecret(data []byte) string {
+	return strings.ReplaceAll(strings.TrimSpace(string(withoutBOM(data))), "\r\n", "\n")
+}
+
 func readSecret(path string) (string, error) {
 	data, err := os.ReadFile(path)
-	secret := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	secret := trimSecret(data)
 	if err == nil && secret == "" {
 		err = fmt.Errorf("%s is empty", path)
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/troupe-broker/troupe/partitions/controller"
 )
 
-// maxACLFilters bounds the controller's work, which is to try each on every ACL.
-const maxACLFilters = 1000
-
 // withACLs refuses a request on a node where ACLs would have no effect.
 func withACLs[R kmsg.Request](next func(*call, R) kmsg.Response) func(*call, R) kmsg.Response {
 	return func(c *call, request R) kmsg.Response {
@@ -83,8 +80,8 @@ func (c *call) createACLs(request *kmsg.CreateACLsRequest) kmsg.Response {
 }
 
 func (c *call) deleteACLs(request *kmsg.DeleteACLsRequest) kmsg.Response {
-	if len(request.Filters) > maxACLFilters {
-		return refuse(request, fault.New(kerr.PolicyViolation, "a request has at most %d filters", maxACLFilters))
+	if len(request.Filters) > auth.MaxFilters {
+		return refuse(request, fault.New(kerr.PolicyViolation, "a request has at most %d filters", auth.MaxFilters))
 	}
 	command := new(controller.DeleteACLs)
 	for _, asked := range request.Filters {

@@ -114,7 +114,9 @@ func as(user, password string) kgo.Opt {
 	return kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha256Mechanism())
 }
 
-func owner(t *testing.T, node *troupe.Node) *kadm.Client { return kadm.NewClient(keep(t)(node.Client())) }
+func owner(t *testing.T, node *troupe.Node) *kadm.Client {
+	return kadm.NewClient(keep(t)(node.Client()))
+}
 
 func addUser(t *testing.T, node *troupe.Node, user, password string) {
 	t.Helper()
