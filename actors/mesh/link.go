@@ -169,10 +169,12 @@ func (l *link) run() {
 	}
 }
 
+func (l *link) isFull() bool { return l.sent.Load()-l.confirmed.Load() >= windowBytes }
+
 func (l *link) awaitWindow() bool {
-	for l.sent.Load()-l.confirmed.Load() >= windowBytes {
+	for l.isFull() {
 		retry := time.After(askAgainAfter)
-		for waiting := true; waiting && l.sent.Load()-l.confirmed.Load() >= windowBytes; {
+		for waiting := true; waiting && l.isFull(); {
 			select {
 			case <-l.wake:
 			case <-retry:
