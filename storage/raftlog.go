@@ -94,7 +94,10 @@ func (l *RaftLog) Save(state *raftpb.HardState, entries []*raftpb.Entry) error {
 	var changes []change
 	if len(entries) > 0 {
 		changes = l.dropEntriesFrom(entries[0].GetIndex())
-		l.first, l.last = min(l.first, entries[0].GetIndex()), entries[len(entries)-1].GetIndex()
+		if l.first > l.last {
+			l.first = entries[0].GetIndex()
+		}
+		l.last = entries[len(entries)-1].GetIndex()
 	}
 	for _, entry := range entries {
 		value, err := proto.Marshal(entry)
