@@ -35,10 +35,10 @@ func TestTimestampsFarFromTheBrokersClockAreRefused(t *testing.T) {
 	}
 
 	strict := c.newPartition("message.timestamp.before.max.ms=600000", "message.timestamp.after.max.ms=600000")
-	for _, direction := range []time.Duration{-1, 1} {
-		c.expectBatchRefused(strict, batchWith(direction*15*time.Minute), kerr.InvalidTimestamp)
-		c.expectBatchRefused(strict, batchWith(direction*15*time.Minute).Compressed(wire.Gzip), kerr.InvalidTimestamp)
-		c.Append(strict, batchWith(direction*5*time.Minute))
+	for _, minute := range []time.Duration{-time.Minute, time.Minute} {
+		c.expectBatchRefused(strict, batchWith(15*minute), kerr.InvalidTimestamp)
+		c.expectBatchRefused(strict, batchWith(15*minute).Compressed(wire.Gzip), kerr.InvalidTimestamp)
+		c.Append(strict, batchWith(5*minute))
 	}
 	c.Append(strict, wire.Timestamps(-1)) // No timestamp is not a wrong one.
 
