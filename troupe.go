@@ -2,7 +2,14 @@
 //
 // [Start] gives a node that is ready to serve, alone or as one of a cluster, and
 // [Node.Client] a franz-go client that reaches it without a socket. The troupe
-// command is a short caller of this package.
+// command is a short caller of this package. Package client has typed producers,
+// consumers and actor subscriptions, and package troupetest brokers for tests.
+//
+// Importing this package adds /debug/pprof and /debug/vars to
+// [net/http.DefaultServeMux], as two of its dependencies do that unasked. Serve a
+// mux of your own, or begin main with
+//
+//	http.DefaultServeMux = http.NewServeMux()
 package troupe
 
 import (
@@ -51,7 +58,12 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 
 	n := new(Node)
-	if n.store, err = storage.Open(storage.Options{Dir: s.DataDir, NodeID: s.ID, Logger: logger}); err != nil {
+	var meanwhile sync.WaitGroup
+	if config.ActorSystem == nil { // Making one takes milliseconds, for which the store waits for the disk.
+		meanwhile.Go(func() { config.ActorSystem = actors.NewSystem() })
+	}
+	n.store, err = storage.Open(storage.Options{Dir: s.DataDir, NodeID: s.ID, Logger: logger})
+	if meanwhile.Wait(); err != nil {
 		return nil, err
 	}
 	if n.listeners, err = listen(ctx, s, logger); err != nil {

@@ -101,6 +101,12 @@ type Node struct {
 	work   sync.WaitGroup
 }
 
+// NewSystem returns a silent actor system, since failures are logged by
+// supervised. It has no goroutines, so it needs no shutting down.
+func NewSystem() *actor.ActorSystem {
+	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+}
+
 // Start returns once the node is a live member of its cluster, and its replicas
 // know their roles. It waits for a majority of the controller as long as ctx lets it.
 func Start(ctx context.Context, config Config) (*Node, error) {
@@ -123,10 +129,8 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.metadata.publish(controller.NewImage())
 	n.metadata.leader.Store(noNode)
 	n.ctx, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	if n.System == nil { // It has no goroutines, so it needs no shutting down.
-		n.System = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-			return slog.New(slog.DiscardHandler) // Failures are logged by supervised.
-		}))
+	if n.System == nil {
+		n.System = NewSystem()
 	}
 
 	if err := n.start(ctx); err != nil {

@@ -20,6 +20,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Options says where and for whom a Store is opened.
@@ -91,10 +93,16 @@ func Open(opts Options) (_ *Store, err error) {
 		}
 	}()
 	s.space = newSpace(s.path)
-	if s.catalog, err = openCatalog(filepath.Join(s.path, "catalog"), s.space, s.logger); err != nil {
-		return nil, err
-	}
-	if s.raft, err = openRaftLog(filepath.Join(s.path, "controller"), s.space, s.logger); err != nil {
+	var opening errgroup.Group // Each waits for several syncs, which they can share.
+	opening.Go(func() (err error) {
+		s.catalog, err = openCatalog(filepath.Join(s.path, "catalog"), s.space, s.logger)
+		return err
+	})
+	opening.Go(func() (err error) {
+		s.raft, err = openRaftLog(filepath.Join(s.path, "controller"), s.space, s.logger)
+		return err
+	})
+	if err := opening.Wait(); err != nil {
 		return nil, err
 	}
 	if err := s.recover(); err != nil {
