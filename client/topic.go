@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -47,22 +48,39 @@ func (t Topic[K, V]) Ensure(ctx context.Context, cluster Cluster) error {
 }
 
 func (t Topic[K, V]) ensure(ctx context.Context, kafka *kgo.Client) error {
-	admin, settings := kadm.NewClient(kafka), make(map[string]*string)
-	var changes []kadm.AlterConfig
-	for name, value := range t.Settings {
-		settings[name] = &value
-		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
-	}
-	created, err := admin.CreateTopic(ctx, cmp.Or(t.Partitions, -1), cmp.Or(t.Replicas, -1), settings, t.Name)
+	err := t.create(ctx, kadm.NewClient(kafka))
 	existed := errors.Is(err, kerr.TopicAlreadyExists)
 	if err != nil && !existed {
-		return explained(err, created.ErrMessage)
+		return err
 	}
 	found, err := awaitTopic(ctx, kafka, t.Name, 1)
 	if err != nil || !existed {
 		return err
 	}
+	return t.update(ctx, kafka, found)
+}
 
+// create allows for a cluster whose last nodes are only just joining.
+func (t Topic[K, V]) create(ctx context.Context, admin *kadm.Client) error {
+	const joinPatience = 5 * time.Second
+	settings := make(map[string]*string)
+	for name, value := range t.Settings {
+		settings[name] = &value
+	}
+	for deadline := time.Now().Add(joinPatience); ; {
+		created, err := admin.CreateTopic(ctx, cmp.Or(t.Partitions, -1), cmp.Or(t.Replicas, -1), settings, t.Name)
+		if !errors.Is(err, kerr.InvalidReplicationFactor) || time.Now().After(deadline) || sleep(ctx, metadataAge) != nil {
+			return explained(err, created.ErrMessage)
+		}
+	}
+}
+
+func (t Topic[K, V]) update(ctx context.Context, kafka *kgo.Client, found kadm.TopicDetail) error {
+	admin := kadm.NewClient(kafka)
+	var changes []kadm.AlterConfig
+	for name, value := range t.Settings {
+		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
+	}
 	partitions, replicas := int32(len(found.Partitions)), int16(found.Partitions.NumReplicas())
 	switch {
 	case t.Partitions != 0 && t.Partitions < partitions:
@@ -121,7 +139,7 @@ func requireTopics(ctx context.Context, kafka *kgo.Client, names ...string) erro
 
 // explained adds the broker's own words to an error code.
 func explained(err error, message string) error {
-	if message == "" {
+	if err == nil || message == "" {
 		return err
 	}
 	return fmt.Errorf("%s (%w)", message, err)

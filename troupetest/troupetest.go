@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/troupe-broker/troupe"
+	"github.com/troupe-broker/troupe/internal/loopback"
 )
 
 // patience bounds every wait. It is far more than a busy machine needs.
@@ -63,7 +64,7 @@ func start(t testing.TB, size int32, options []Option) *Cluster {
 	if size > 1 {
 		cluster = troupe.ClusterConfig{Secret: rand.Text(), BootstrapExpect: int(size)}
 		for range size {
-			cluster.Join = append(cluster.Join, reserveAddress(t))
+			cluster.Join = append(cluster.Join, loopback.Reserve(t))
 		}
 	}
 	var ids []int32
@@ -72,7 +73,7 @@ func start(t testing.TB, size int32, options []Option) *Cluster {
 			cluster.Listen = cluster.Join[id-1]
 		}
 		config := troupe.Config{
-			NodeID: id, DataDir: t.TempDir(), Listen: reserveAddress(t), Cluster: cluster, Logger: logger.With("node", id),
+			NodeID: id, DataDir: t.TempDir(), Listen: loopback.Reserve(t), Cluster: cluster, Logger: logger.With("node", id),
 			Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"},
 		}
 		for _, option := range options {
