@@ -116,6 +116,8 @@ func TestAFullDiskRefusesWritesServesReadsAndPasses(t *testing.T) {
 		s.expectIntactEverywhere()
 		s.awaitRefusal()
 	}
+	_, err := s.admin.DeleteTopic(t.Context(), "scratch")
+	must(t, err)
 	n.disk.free()
 	s.write(3)
 	s.expectIntactEverywhere()

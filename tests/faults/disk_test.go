@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -59,7 +60,7 @@ func (d *disk) filler() string { return filepath.Join(d.dir, "filler") }
 func (d *disk) fill() {
 	f, err := os.OpenFile(d.filler(), os.O_WRONLY|os.O_CREATE, 0o600)
 	must(d.t, err)
-	size, err := f.Seek(0, 2)
+	size, err := f.Seek(0, io.SeekEnd)
 	must(d.t, err)
 	for step := int64(64 << 20); step >= 4<<10; {
 		if unix.Fallocate(int(f.Fd()), 0, size, step) == nil {

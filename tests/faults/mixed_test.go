@@ -28,6 +28,7 @@ var (
 const progressLimit = 10 * time.Second
 
 func TestMixedFaults(t *testing.T) {
+	t.Parallel()
 	for size := range strings.SplitSeq(*nodesFlag, ",") {
 		t.Run(size+"-nodes", func(t *testing.T) {
 			var nodes int
