@@ -115,14 +115,15 @@ func (l *Log) walk(from, end int64, wanted func(*Segment) bool, visit func(*curs
 			more, err = c.walkSegment(db, s.ID, min(end, s.End), visit)
 			return err
 		})
-		if errors.Is(err, errVolumeGone) {
+		switch {
+		case errors.Is(err, errVolumeGone):
 			if again, _ := l.segmentAt(c.offset); again.volume != s.volume {
 				continue // The segment was moved or dropped meanwhile.
 			}
 			return err
-		} else if isShortage(err) {
+		case isShortage(err):
 			return err
-		} else if err != nil {
+		case err != nil:
 			if s.volume.keepDamaged(); errors.As(err, new(*DamageError)) {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -19,13 +20,16 @@ import (
 
 // probe has new clients do one of everything: write to every partition and read
 // that back, commit a transaction and an offset, and hear from every coordinator.
-func (w *workload) probe(ctx context.Context) error {
+// It returns the step that took longest.
+func (w *workload) probe(ctx context.Context) (slowest string, err error) {
 	client := w.client()
 	defer client.Close()
 	name := fmt.Sprint("probe-", w.serial.Add(1))
 	var steps errgroup.Group
+	var last atomic.Pointer[string]
 	step := func(what string, attempt func(context.Context) error) {
 		steps.Go(func() error {
+			defer last.Store(&what)
 			if err := retry(ctx, attempt); err != nil {
 				return fmt.Errorf("%s: %w", what, err)
 			}
@@ -47,7 +51,8 @@ func (w *workload) probe(ctx context.Context) error {
 		defer transactor.Close()
 		return w.transaction(ctx, transactor, "probe", partitionsOf(txnTopic), kgo.TryCommit)
 	})
-	return steps.Wait()
+	err = steps.Wait()
+	return *last.Load(), err
 }
 
 func (w *workload) writeAndRead(ctx context.Context, client *kgo.Client, name string, p Partition) error {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -145,11 +146,10 @@ func TestExhaustedDescriptorsSpareOpenConnectionsAndPass(t *testing.T) {
 	await(t, "a read", read)
 
 	n.limitDescriptors(0)
-	created := make(chan error, 1)
-	go func() { // The controller cannot write its log, and must not lose the request or the node.
-		_, err := s.admin.CreateTopic(t.Context(), 1, 1, nil, "late")
-		created <- err
-	}()
+	var asking sync.WaitGroup
+	asking.Go(func() { // The controller cannot write its log, so this may fail.
+		_, _ = s.admin.CreateTopic(t.Context(), 1, 1, nil, "late")
+	})
 	await(t, "the node to run short", func(context.Context) error {
 		if !n.said("too many open files") {
 			return errors.New(n.LogTail())
@@ -160,7 +160,7 @@ func TestExhaustedDescriptorsSpareOpenConnectionsAndPass(t *testing.T) {
 	await(t, "a read", read)
 
 	n.limitDescriptors(unlimited)
-	<-created
+	asking.Wait()
 	s.createTopic("late", 1, nil)
 	s.write(3)
 	s.expectIntactEverywhere()

@@ -78,7 +78,10 @@ func runMixed(t *testing.T, nodes int, faults []fault, seed uint64) {
 	r := &run{workload: startWorkload(startCluster(t, nodes, slices.ContainsFunc(faults, needsDisk))), injected: map[string]int{}}
 	defer r.conclude()
 	r.note("-seed %d -nodes %d -duration %v -faults %s", seed, nodes, *durationFlag, *faultsFlag)
-	await(t, "the workload to begin", r.probe)
+	await(t, "the workload to begin", func(ctx context.Context) error {
+		_, err := r.probe(ctx)
+		return err
+	})
 
 	// Faults are dealt from a shuffled deck, so that a short run too meets most kinds.
 	random, deck := rand.New(rand.NewPCG(seed, 0)), []fault(nil)
@@ -118,10 +121,10 @@ func (r *run) round(faults []fault, seed uint64) {
 	r.heal()
 	healed := time.Now()
 	ctx, stop := stopwatch(context.Background(), patience)
-	err := r.probe(ctx)
+	slowest, err := r.probe(ctx)
 	took := stop()
 	r.recoveries, r.wallRecoveries = append(r.recoveries, took), append(r.wallRecoveries, time.Since(healed))
-	r.note("healed %.1f s ago; progress took %.1f s", time.Since(healed).Seconds(), took.Seconds())
+	r.note("healed %.1f s ago; progress took %.1f s, last of all %s", time.Since(healed).Seconds(), took.Seconds(), slowest)
 	for _, n := range r.nodes {
 		n.checkAlive()
 	}
