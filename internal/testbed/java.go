@@ -33,6 +33,22 @@ func OldClientsClassPath(ctx context.Context) (ClassPath, error) {
 	return classPathOf(ctx, artifact{kafkaGroup, "kafka-clients", OldClientsVersion})
 }
 
+// OldToolsClassPath returns Kafka's command-line tools at OldClientsVersion,
+// fetching them on first use.
+func OldToolsClassPath(ctx context.Context) (ClassPath, error) {
+	return classPathOf(ctx, artifact{kafkaGroup, "kafka_2.12", OldClientsVersion})
+}
+
+// EcosystemClassPath returns Kafka Streams, Kafka Connect with its file
+// connectors, and MirrorMaker, fetching them on first use.
+func EcosystemClassPath(ctx context.Context) (ClassPath, error) {
+	var artifacts []artifact
+	for _, name := range []string{"kafka-streams", "connect-runtime", "connect-file", "connect-mirror"} {
+		artifacts = append(artifacts, artifact{kafkaGroup, name, KafkaVersion})
+	}
+	return classPathOf(ctx, artifacts...)
+}
+
 func classPathOf(ctx context.Context, artifacts ...artifact) (ClassPath, error) {
 	loggingBackend := artifact{"org.slf4j", "slf4j-simple", "1.7.36"}
 	jars, err := fetchJars(ctx, append(artifacts, loggingBackend)...)
