@@ -40,7 +40,7 @@ func (r *Replica) View() View {
 // sends NoEpoch skips the check.
 func (v *View) CheckEpoch(epoch int32) error {
 	switch {
-	case epoch == NoEpoch || epoch == v.LeaderEpoch:
+	case epoch <= NoEpoch || epoch == v.LeaderEpoch:
 		return nil
 	case epoch < v.LeaderEpoch:
 		return kerr.FencedLeaderEpoch

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,10 +19,24 @@ type Rules struct {
 	MaxBefore, MaxAfter int64
 }
 
-// RecordError blames one record for the refusal of its batch.
+// RecordError blames some records for the refusal of their batch.
 type RecordError struct {
-	Index int32
+	Indexes []int32
 	error
+}
+
+// maxBlamed keeps the reply to a bad batch small.
+const maxBlamed = 100
+
+// blame adds a record to e, which may be nil.
+func (e *RecordError) blame(index int32, err error) *RecordError {
+	if e == nil {
+		e = &RecordError{error: err}
+	} else if errors.Is(err, kerr.InvalidTimestamp) && !errors.Is(e, kerr.InvalidTimestamp) {
+		e.error = err // As in Kafka, it outranks the others.
+	}
+	e.Indexes = append(e.Indexes, index)
+	return e
 }
 
 func (e *RecordError) Unwrap() error { return e.error }
@@ -111,16 +126,19 @@ func checkSize(b Batch, rules *Rules) error {
 func checkRecords(b Batch, payload []byte, rules *Rules, now int64) (maxTimestamp int64, regular bool, err error) {
 	maxTimestamp, regular = -1, true
 	r := newRecordReader(b, payload)
-	for index := int32(0); r.next(); index++ {
+	var refusal *RecordError
+	for index := int32(0); r.next() && (refusal == nil || len(refusal.Indexes) < maxBlamed); index++ {
 		if r.Key == nil && rules.RequireKeys {
-			return 0, false, &RecordError{index, fault.New(kerr.InvalidRecord, "a compacted topic takes no record without a key")}
-		}
-		if !rules.LogAppendTime && r.Timestamp != -1 && (now-r.Timestamp > rules.MaxBefore || r.Timestamp-now > rules.MaxAfter) {
-			return 0, false, &RecordError{index, fault.New(kerr.InvalidTimestamp,
-				"timestamp %d is further from the broker's time %d than the topic allows", r.Timestamp, now)}
+			refusal = refusal.blame(index, fault.New(kerr.InvalidRecord, "a compacted topic takes no record without a key"))
+		} else if !rules.LogAppendTime && r.Timestamp != -1 && (now-r.Timestamp > rules.MaxBefore || r.Timestamp-now > rules.MaxAfter) {
+			refusal = refusal.blame(index, fault.New(kerr.InvalidTimestamp,
+				"timestamp %d is further from the broker's time %d than the topic allows", r.Timestamp, now))
 		}
 		maxTimestamp = max(maxTimestamp, r.Timestamp)
 		regular = regular && r.Offset == int64(index)
+	}
+	if refusal != nil {
+		return 0, false, refusal
 	}
 	return maxTimestamp, regular, r.err()
 }

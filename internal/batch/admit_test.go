@@ -152,7 +152,7 @@ func TestATopicsRulesHoldAtTheirLimits(t *testing.T) {
 		rules := lenient()
 		tc.edit(&rules)
 		_, err := admit(newDraft().encode(t, Zstd), rules)
-		if blame, blamed := errors.AsType[*RecordError](err); !errors.Is(err, tc.want) || blamed != (tc.record > 0) || blamed && blame.Index != tc.record {
+		if blame, blamed := errors.AsType[*RecordError](err); !errors.Is(err, tc.want) || blamed != (tc.record > 0) || blamed && blame.Indexes[0] != tc.record {
 			t.Errorf("%s: got %v, want %v for record %d", name, err, tc.want, tc.record)
 		}
 	}

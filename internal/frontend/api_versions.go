@@ -27,8 +27,10 @@ func (c *call) apiVersions(request *kmsg.ApiVersionsRequest) kmsg.Response {
 		name  string
 		level int16
 	}{{"group.version", 1}, {"transaction.version", 2}} {
-		response.SupportedFeatures = append(response.SupportedFeatures,
-			kmsg.ApiVersionsResponseSupportedFeature{Name: feature.name, MinVersion: feature.level, MaxVersion: feature.level})
+		if request.Version >= 4 { // Older clients cannot parse a range that starts at zero.
+			response.SupportedFeatures = append(response.SupportedFeatures,
+				kmsg.ApiVersionsResponseSupportedFeature{Name: feature.name, MaxVersion: feature.level})
+		}
 		response.FinalizedFeatures = append(response.FinalizedFeatures,
 			kmsg.ApiVersionsResponseFinalizedFeature{Name: feature.name, MinVersionLevel: feature.level, MaxVersionLevel: feature.level})
 	}

@@ -3,6 +3,7 @@ package frontend
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,12 +19,25 @@ func (c *call) deleteTopics(request *kmsg.DeleteTopicsRequest) kmsg.Response {
 		asked = append(asked, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
 	topics, twice := distinct(asked, refToDelete)
+	image := c.node.Image()
+	// One that is given by name and also by id is answered for once, and kept.
+	topics = slices.DeleteFunc(topics, func(topic kmsg.DeleteTopicsRequestTopic) bool {
+		t := image.Topics[topic.TopicID]
+		if t == nil || topic.Topic != nil {
+			return false
+		}
+		_, named := twice[topicRef{name: t.Name}]
+		if named {
+			twice[topicRef{name: t.Name}] = true
+		}
+		return named
+	})
 	response := request.ResponseKind().(*kmsg.DeleteTopicsResponse)
 	response.Topics = make([]kmsg.DeleteTopicsResponseTopic, len(topics))
 	var ch changes
 	for i, topic := range topics {
 		ref, command := refToDelete(topic), new(controller.DeleteTopic)
-		t, err := ref.find(c.node.Image())
+		t, err := ref.find(image)
 		switch {
 		case !c.node.Settings.DeleteTopics:
 			err = fault.New(kerr.TopicDeletionDisabled, "delete.topic.enable is false")

@@ -7,18 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/actors"
-	"github.com/troupe-broker/troupe/internal/batch"
 	"github.com/troupe-broker/troupe/internal/buffers"
 	"github.com/troupe-broker/troupe/internal/fault"
 	"github.com/troupe-broker/troupe/partitions"
 	"github.com/troupe-broker/troupe/partitions/controller"
 )
 
-// The versions of Fetch from which something changed.
-const (
-	fetchWithZstd     = 10
-	fetchWithRedirect = 16
-)
+// fetchWithRedirect is the version of Fetch from which an error names the new leader.
+const fetchWithRedirect = 16
 
 const readCommitted = 1
 
@@ -106,8 +102,6 @@ func (f *fetchCall) checkPosition(image *controller.Image, r *partitionRead) err
 		nearest = image.NearestReplica(r.replica.ID, f.request.Rack)
 	}
 	switch {
-	case r.replica.Settings().Rules.Codec == batch.Zstd && f.request.Version < fetchWithZstd:
-		return kerr.UnsupportedCompressionType
 	case !r.view.Leading && nearest != f.node.ID:
 		return kerr.NotLeaderForPartition
 	case r.view.Leading && nearest >= 0 && nearest != f.node.ID && r.offset >= r.view.Start && r.offset <= r.view.End:

@@ -72,7 +72,12 @@ func (c *fetchSessions) open(request *kmsg.FetchRequest) (*fetchSession, error) 
 	session.busy.Lock()
 	session.incremental = request.SessionEpoch > openingEpoch
 	session.update(request)
-	if !c.weigh(session) {
+	if emptied := session.incremental && len(session.positions) == 0; emptied {
+		c.mu.Lock()
+		c.drop(session.id)
+		c.mu.Unlock()
+		session.id = 0
+	} else if !c.weigh(session) {
 		if session.incremental {
 			session.release()
 			return nil, kerr.FetchSessionIDNotFound
@@ -122,7 +127,7 @@ func (c *fetchSessions) find(request *kmsg.FetchRequest) (*fetchSession, error) 
 	if request.SessionEpoch == openingEpoch || request.SessionEpoch == closingEpoch {
 		c.drop(request.SessionID)
 		session := &fetchSession{epoch: 1, lastUsed: now, byPartition: make(map[partitionRef]*fetchPosition)}
-		if request.SessionEpoch == openingEpoch && len(request.Topics) > 0 && c.makeRoom(now) {
+		if request.SessionEpoch == openingEpoch && c.makeRoom(now) {
 			for session.id == 0 || c.byID[session.id] != nil {
 				session.id = rand.Int32()
 			}

@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -41,11 +42,15 @@ func (c *call) listOffsets(request *kmsg.ListOffsetsRequest) kmsg.Response {
 			result := kmsg.NewListOffsetsResponseTopicPartition()
 			result.Partition = p.Partition
 			var err error = kerr.InvalidRequest
-			if !twice[partitionRef{topicRef{name: topic.Topic}, p.Partition}] {
+			ref := partitionRef{topicRef{name: topic.Topic}, p.Partition}
+			if !twice[ref] {
 				err = c.listOffset(request, topic.Topic, &p, &result)
 			}
 			if errors.Is(err, kerr.OffsetNotAvailable) && request.Version < 5 {
 				err = kerr.LeaderNotAvailable
+			}
+			if twice[ref] && slices.ContainsFunc(answered.Partitions, func(r kmsg.ListOffsetsResponseTopicPartition) bool { return r.Partition == p.Partition }) {
+				continue
 			}
 			result.ErrorCode = fault.Code(err)
 			answered.Partitions = append(answered.Partitions, result)

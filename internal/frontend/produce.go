@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -22,6 +23,7 @@ const (
 	produceWithRedirect  = 10
 	produceWithAbortable = 11
 	produceWithTxnEpochs = 12
+	produceWithTopicIDs  = 13
 )
 
 // produceCall is a Produce request whose partitions are being written.
@@ -41,6 +43,7 @@ type produceCall struct {
 type produceSlot struct {
 	produce    partitions.Produce
 	owner      *produceCall
+	replica    *actors.Replica
 	appendTime bool
 	records    int64
 	answered   atomic.Bool
@@ -80,12 +83,11 @@ func (c *call) produce(request *kmsg.ProduceRequest) error {
 			slot := &slots[0]
 			slots = slots[1:]
 			r, err := c.replica(image, topicRef{topic.Topic, topic.TopicID}, partition.Partition)
-			if denial != nil {
-				err = denial
-			} else if request.Acks < -1 || request.Acks > 1 {
-				err = kerr.InvalidRequiredAcks
-			} else if err == nil {
-				err = c.admit(request, r, partition.Records, now, slot)
+			if request.Version >= produceWithTopicIDs && topic.TopicID == [16]byte{} {
+				err = kerr.UnknownTopicID
+			}
+			if err = cmp.Or(denial, err); err == nil {
+				slot.replica, err = r, c.admit(request, r, partition.Records, now, slot)
 			}
 			if err != nil {
 				slot.Answer(partitions.Answer{Err: err})
@@ -100,21 +102,27 @@ func (c *call) produce(request *kmsg.ProduceRequest) error {
 // checkTransactional applies the rule to the request's transactional id, which
 // counts only if a batch is part of a transaction.
 func (c *call) checkTransactional(request *kmsg.ProduceRequest) error {
-	if c.granted || request.TransactionID == nil {
+	named := request.TransactionID != nil && *request.TransactionID != ""
+	if c.granted && named {
 		return nil
 	}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {
-			if first, _, ok := batch.Split(partition.Records); ok && first.IsTransactional() {
+			if first, _, ok := batch.Split(partition.Records); !ok || !first.IsTransactional() {
+				continue
+			} else if named {
 				return c.check(onTransaction, *request.TransactionID)
 			}
+			return kerr.TransactionalIDAuthorizationFailed
 		}
 	}
 	return nil
 }
 
 func (c *call) admit(request *kmsg.ProduceRequest, r *actors.Replica, records []byte, now time.Time, slot *produceSlot) error {
-	if controller.IsInternal(r.Topic) {
+	if request.Acks < -1 || request.Acks > 1 {
+		return kerr.InvalidRequiredAcks
+	} else if controller.IsInternal(r.Topic) {
 		return fault.New(kerr.InvalidTopicException, "only coordinators write to %s", r.Topic)
 	}
 	if err := r.Writable(); err != nil {
@@ -131,9 +139,6 @@ func (c *call) admit(request *kmsg.ProduceRequest, r *actors.Replica, records []
 	slot.appendTime, slot.records = rules.LogAppendTime, b.End()-b.BaseOffset()
 	slot.produce = partitions.Produce{Caller: slot, Batch: b, Commit: request.Acks == -1, Epoch: partitions.NoEpoch}
 	if b.IsTransactional() {
-		if request.TransactionID == nil || *request.TransactionID == "" {
-			return kerr.TransactionalIDAuthorizationFailed
-		}
 		slot.produce.TransactionalID, slot.produce.EpochPerTxn = *request.TransactionID, request.Version >= produceWithTxnEpochs
 	}
 	return nil
@@ -172,7 +177,7 @@ func (p *produceCall) response() kmsg.Response {
 			next++
 			result.Default()
 			if result.Partition = partition.Partition; slot.answer.Err != nil {
-				p.describeFailure(response, result, topicRef{topic.Topic, topic.TopicID}, slot.answer.Err)
+				p.describeFailure(response, result, topicRef{topic.Topic, topic.TopicID}, slot)
 				continue
 			}
 			if result.BaseOffset, result.LogStartOffset = slot.answer.Offset, slot.answer.Start; slot.appendTime {
@@ -183,8 +188,8 @@ func (p *produceCall) response() kmsg.Response {
 	return response
 }
 
-func (p *produceCall) describeFailure(response *kmsg.ProduceResponse, result *kmsg.ProduceResponseTopicPartition, ref topicRef, err error) {
-	version := p.request.Version
+func (p *produceCall) describeFailure(response *kmsg.ProduceResponse, result *kmsg.ProduceResponseTopicPartition, ref topicRef, slot *produceSlot) {
+	version, err := p.request.Version, slot.answer.Err
 	switch {
 	case errors.Is(err, kerr.CoordinatorLoadInProgress), errors.Is(err, kerr.ConcurrentTransactions) && version < produceWithTxnEpochs:
 		// This is the retriable error that every producer knows.
@@ -193,8 +198,14 @@ func (p *produceCall) describeFailure(response *kmsg.ProduceResponse, result *km
 		err = kerr.InvalidTxnState
 	}
 	result.BaseOffset, result.ErrorCode, result.ErrorMessage = -1, fault.Code(err), fault.Message(err)
-	if culprit, ok := errors.AsType[*batch.RecordError](err); ok {
-		result.ErrorRecords = []kmsg.ProduceResponseTopicPartitionErrorRecord{{RelativeOffset: culprit.Index, ErrorMessage: result.ErrorMessage}}
+	if refusal, ok := errors.AsType[*batch.RecordError](err); ok {
+		for _, index := range refusal.Indexes {
+			result.ErrorRecords = append(result.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: index, ErrorMessage: result.ErrorMessage})
+		}
+	}
+	// From it, a producer can tell whether retention took its earlier batches.
+	if slot.replica != nil && !errors.Is(err, kerr.MessageTooLarge) && !errors.Is(err, kerr.CorruptMessage) {
+		result.LogStartOffset = slot.replica.View().Start
 	}
 	if leader, epoch, ok := p.redirect(err, ref, result.Partition); ok && version >= produceWithRedirect {
 		result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch = leader.NodeID, epoch

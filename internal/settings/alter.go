@@ -41,14 +41,13 @@ type Edit struct {
 	Value string                        `json:",omitempty"`
 }
 
-// CheckTopic checks the settings of a new topic.
-func CheckTopic(values Values) error {
+// CheckTopic checks the settings of a new topic, and returns them tidied.
+func CheckTopic(values Values) (Values, error) {
 	var edits []Edit
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		edits = append(edits, Edit{Name: name, Value: values[name]})
 	}
-	_, err := Alter(TopicScope, nil, edits)
-	return err
+	return Alter(TopicScope, nil, edits)
 }
 
 // Alter returns a copy of values with the edits made, if all of them are valid.
@@ -79,7 +78,9 @@ func Alter(scope Scope, values Values, edits []Edit) (Values, error) {
 		if err := row.parse(edit.Name, value); err != nil {
 			return nil, fault.New(kerr.InvalidConfig, "%v", err)
 		}
-		altered[edit.Name] = value
+		if altered[edit.Name] = strings.TrimSpace(value); row.kind == kmsg.ConfigTypeList {
+			altered[edit.Name] = strings.Join(splitList(value), ",")
+		}
 	}
 	if scope == TopicScope {
 		if t := (Layers{}).Topic(altered); t.MinCompactionLagMillis > t.MaxCompactionLagMillis {

@@ -77,7 +77,7 @@ func (e *Editor) createTopic(c *CreateTopic) Result {
 	return Result{Topic: e.own(&Topic{ID: c.ID, Name: c.Name, Settings: c.Settings, Grows: len(c.Placement) == 0 && c.Factor == 0, Partitions: created})}
 }
 
-func (e *Editor) checkNewTopic(c *CreateTopic) error {
+func (e *Editor) checkNewTopic(c *CreateTopic) (err error) {
 	if err := CheckTopicName(c.Name); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (e *Editor) checkNewTopic(c *CreateTopic) error {
 			}
 		}
 	}
-	if err := settings.CheckTopic(c.Settings); err != nil {
+	if c.Settings, err = settings.CheckTopic(c.Settings); err != nil {
 		return err
 	}
 	switch {

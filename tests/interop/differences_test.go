@@ -19,6 +19,50 @@ func intendedDifferences() []difference {
 			fields: `^ApiVersions/.*: (ApiKeys|SupportedFeatures|FinalizedFeatures)\[`, troupe: absent,
 		},
 		{
+			why:    "to old clients, Troupe has no range of features that it could list",
+			fields: `^ApiVersions/v3/.*: SupportedFeatures$`,
+		},
+		{
+			why:    "Troupe has one limit on what a batch expands to, and no setting for it",
+			fields: `Configs\[max\.decompressed\.message\.bytes\]`, troupe: absent,
+		},
+		{
+			why:    "where an error leaves a list without meaning, Troupe sends null and not an empty one",
+			fields: `^(CreateTopics|Fetch)/.*\.(Configs|AbortedTransactions)$`, kafka: "[]", troupe: "null",
+		},
+		{
+			why:    "settings are stored without stray spaces",
+			fields: `^CreateTopics/.*/configs/.*= ?[^:]* .*\.Value$`,
+		},
+		{
+			why:    "defaults are given in milliseconds, also where Kafka has them in hours",
+			fields: `^DescribeConfigs/.*(Configs\[log\.retention\.(hours|ms)\]\.|Configs\[(node\.id|retention\.ms|segment\.ms)\]\.ConfigSynonyms)`,
+		},
+		{
+			why:    "producer.id.expiration.ms is read when a node starts",
+			fields: `^DescribeConfigs/.*Configs\[producer\.id\.expiration\.ms\]\.(ConfigType|ReadOnly)`,
+		},
+		{
+			why:    "Metadata answers for every topic named, by name or by id; Kafka fails or ignores some",
+			fields: `^Metadata/(v1[01]/by-id/|.*/by-id/(id beside a name|neither):)`,
+		},
+		{
+			why:    "a topic given twice is answered for under its name",
+			fields: `^DeleteTopics/.*/by name and by id: .*TopicID`,
+		},
+		{
+			why:    "a deleted topic's id is unknown, also inside a fetch session",
+			fields: `^Fetch/.*/topic deleted: .*ErrorCode`, troupe: "UNKNOWN_TOPIC_ID",
+		},
+		{
+			why:    "a partition's start is also given with errors that Kafka finds before it looks at the log",
+			fields: `^Produce/.*/(defects|addressing|topic-rules)/.*LogStartOffset`, kafka: "-1",
+		},
+		{
+			why:    "a repeated batch has a log append time only on a LogAppendTime topic",
+			fields: `^Produce/.*/recent repeat: .*LogAppendTime`, troupe: "-1",
+		},
+		{
 			why:    "Troupe has no share groups or tiered storage to configure",
 			fields: `Configs\[(errors\.deadletterqueue\.|remote\.copy\.)`, troupe: absent,
 		},
@@ -32,7 +76,7 @@ func intendedDifferences() []difference {
 		},
 		{
 			why:    "the reply that creates a topic already describes it, which saves the client a retry",
-			fields: `^Metadata/.*/auto-creation/first: Topics\[new\]`,
+			fields: `^Metadata/.*/auto-creation/(first: Topics\[new\]|once created: .*TopicID)`,
 		},
 		{
 			why:    "records that cannot be decompressed are the client's fault",
