@@ -63,6 +63,10 @@ func intendedDifferences() []difference {
 			fields: `^Produce/.*/recent repeat: .*LogAppendTime`, troupe: "-1",
 		},
 		{
+			why:    "a fetch reads on past the end of a segment",
+			fields: `^Produce/.*/sequences/result: .*RecordBatches\[2\]`, kafka: absent,
+		},
+		{
 			why:    "Troupe has no share groups or tiered storage to configure",
 			fields: `Configs\[(errors\.deadletterqueue\.|remote\.copy\.)`, troupe: absent,
 		},
