@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -61,7 +62,7 @@ func (s *stream) send(partition int32) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.acknowledged[partition]++; s.failure == nil && (err != nil || record.Offset != number) {
-			s.failure = fmt.Errorf("record %d of partition %d was answered with offset %d, error %v", number, partition, record.Offset, err)
+			s.failure = errors.Join(fmt.Errorf("record %d of partition %d was answered with offset %d", number, partition, record.Offset), err)
 		}
 	})
 }
