@@ -51,7 +51,7 @@ func (p *producer) readAll(ctx context.Context, s *session, files []string, size
 		} else if isTerminal(source) {
 			s.note("Type one record per line. Ctrl-D ends.")
 		}
-		err := p.read(io.TeeReader(interruptible(ctx, source), progress))
+		err := p.read(io.TeeReader(feed.Interruptible(ctx, source), progress))
 		if file, ok := source.(*os.File); ok && name != standardInput {
 			_ = file.Close() // It was only read.
 		}

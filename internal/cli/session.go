@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/feed"
 )
 
 // session is one run of a command that talks to a cluster.
@@ -75,7 +77,7 @@ func (s *session) confirm(format string, args ...any) error {
 		return usageErrorf("%s Add --yes to confirm", question)
 	}
 	_, _ = fmt.Fprint(s.cmd.ErrOrStderr(), question, " [y/N] ")
-	answer, _ := bufio.NewReader(interruptible(s.ctx, s.cmd.InOrStdin())).ReadString('\n') // No answer is a no.
+	answer, _ := bufio.NewReader(feed.Interruptible(s.ctx, s.cmd.InOrStdin())).ReadString('\n') // No answer is a no.
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return errors.New("nothing was changed")
 	}

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"fmt"
-	"io"
 	"os"
 	"time"
 	"unicode"
@@ -47,36 +45,6 @@ func (s *session) progress(label string, total int64) *progressbar.ProgressBar {
 		progressbar.OptionSetDescription(label), progressbar.OptionShowBytes(true), progressbar.OptionShowCount(),
 		progressbar.OptionUseIECUnits(true), progressbar.OptionSetWidth(20),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-}
-
-// interruptibleReader gives up a read when its context ends, as standard input
-// cannot. The buffer of such a read may still be written to.
-type interruptibleReader struct {
-	ctx    context.Context
-	source io.Reader
-}
-
-func interruptible(ctx context.Context, source io.Reader) io.Reader {
-	return interruptibleReader{ctx, source}
-}
-
-func (r interruptibleReader) Read(buffer []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
-	}
-	var n int
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		n, err = r.source.Read(buffer)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return n, err
-	case <-r.ctx.Done():
-		return 0, context.Cause(r.ctx)
-	}
 }
 
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
