@@ -175,6 +175,17 @@ func (n *Node) registration(m *controller.Image) *controller.Broker {
 	return nil
 }
 
+// GossipAlive lists the nodes that gossip believes to be running, this one too.
+func (n *Node) GossipAlive() (ids []int32) {
+	if n.mesh == nil {
+		return []int32{n.ID}
+	}
+	for _, m := range n.mesh.Members() {
+		ids = append(ids, m.Node)
+	}
+	return ids
+}
+
 // ClusterAddress is where other nodes reach this one, or "" if they cannot.
 func (n *Node) ClusterAddress() string {
 	if n.mesh == nil {

@@ -5,6 +5,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/internal/fault"
+	"github.com/troupe-broker/troupe/internal/private"
 )
 
 // The kinds of endpoint that DescribeCluster can ask for.
@@ -27,6 +28,9 @@ func (c *call) describeCluster(request *kmsg.DescribeClusterRequest) kmsg.Respon
 	response.ClusterID, response.ControllerID = image.ClusterID, c.controllerID(image)
 	if request.IncludeClusterAuthorizedOperations {
 		response.ClusterAuthorizedOperations = c.allowedOnCluster()
+	}
+	if private.Asked(&request.UnknownTags) {
+		private.Answer(&response.UnknownTags, private.Gossip{Alive: c.node.GossipAlive()})
 	}
 	for _, b := range image.SortedBrokers() {
 		if found, ok := c.broker(b); ok && (!b.Fenced || request.IncludeFencedBrokers) {

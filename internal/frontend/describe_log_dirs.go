@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/actors"
+	"github.com/troupe-broker/troupe/internal/private"
 )
 
 func (c *call) describeLogDirs(request *kmsg.DescribeLogDirsRequest) kmsg.Response {
@@ -34,11 +35,22 @@ func (c *call) describeLogDirs(request *kmsg.DescribeLogDirsRequest) kmsg.Respon
 		topic, replicas := kmsg.DescribeLogDirsResponseDirTopic{Topic: name}, byTopic[name]
 		slices.SortFunc(replicas, func(a, b *actors.Replica) int { return cmp.Compare(a.ID.Partition, b.ID.Partition) })
 		for _, r := range slices.Compact(replicas) {
-			topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: r.ID.Partition, Size: r.Log.Size()})
+			partition := kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: r.ID.Partition, Size: r.Log.Size()}
+			if private.Asked(&request.UnknownTags) {
+				private.Answer(&partition.UnknownTags, describeSegments(r))
+			}
+			topic.Partitions = append(topic.Partitions, partition)
 		}
 		dir.Topics = append(dir.Topics, topic)
 	}
 	response := request.ResponseKind().(*kmsg.DescribeLogDirsResponse)
 	response.Dirs = append(response.Dirs, dir)
 	return response
+}
+
+func describeSegments(r *actors.Replica) (segments []private.Segment) {
+	for _, s := range r.Log.Segments() {
+		segments = append(segments, private.Segment{Base: s.Base, End: s.End, Bytes: s.Bytes, Volume: s.Volume, MaxTimestamp: s.MaxTimestamp})
+	}
+	return segments
 }
