@@ -18,7 +18,7 @@ import (
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := parent("troupe", "A Kafka-compatible broker that syncs before it acknowledges")
 	root.AddCommand(serveCommand(), storageCommand(), devCommand())
-	root.AddCommand(topicCommand(), produceCommand(), consumeCommand(), collectCommand(), versionCommand())
+	root.AddCommand(topicCommand(), groupCommand(), txnCommand(), clusterCommand(), produceCommand(), consumeCommand(), collectCommand(), versionCommand())
 	root.AddCommand(userCommand(), aclCommand())
 	root.Version, root.SilenceUsage, root.SilenceErrors = version(), true, true
 	understood := false // Any error before that is in the command line.

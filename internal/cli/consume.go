@@ -82,6 +82,7 @@ func (f *consumeFlags) run(s *session, topics []string) (err error) {
 		return err
 	}
 	defer c.reader.Close()
+	defer collectLessOften()()
 
 	// Outlive a closed pipe, so as to leave the group.
 	closedPipe := make(chan os.Signal, 1)

@@ -87,8 +87,20 @@ type topicPartition struct {
 
 func (tp topicPartition) String() string { return fmt.Sprintf("%s/%d", tp.topic, tp.partition) }
 
-func (tp topicPartition) compare(other topicPartition) int {
-	return cmp.Or(cmp.Compare(tp.topic, other.topic), cmp.Compare(tp.partition, other.partition))
+func sorted(set kadm.TopicsSet) (partitions []topicPartition) {
+	for _, topic := range set.Sorted() {
+		for _, partition := range topic.Partitions {
+			partitions = append(partitions, topicPartition{topic.Topic, partition})
+		}
+	}
+	return partitions
+}
+
+func setOf(partitions []topicPartition) (set kadm.TopicsSet) {
+	for _, tp := range partitions {
+		set.Add(tp.topic, tp.partition)
+	}
+	return set
 }
 
 // place is where a position falls in one partition: from start to end, inclusive.
@@ -113,23 +125,20 @@ func (s *session) locate(p position, partitions kadm.TopicsSet, committed bool) 
 	if err := cmp.Or(startErr, err); err != nil {
 		return nil, err
 	}
-	for _, topic := range partitions.Sorted() {
-		for _, partition := range topic.Partitions {
-			tp := topicPartition{topic.Topic, partition}
-			start, startErr := listedOffset(starts, tp)
-			end, endErr := listedOffset(ends, tp)
-			at, err := listedOffset(found, tp)
-			if err := cmp.Or(startErr, endErr, err); err != nil {
-				return nil, err
-			}
-			switch p.kind {
-			case atOffset:
-				at = p.n
-			case fromEnd:
-				at = end + p.n
-			}
-			places = append(places, place{tp, start, min(max(at, start), end), end})
+	for _, tp := range sorted(partitions) {
+		start, startErr := listedOffset(starts, tp)
+		end, endErr := listedOffset(ends, tp)
+		at, err := listedOffset(found, tp)
+		if err := cmp.Or(startErr, endErr, err); err != nil {
+			return nil, err
 		}
+		switch p.kind {
+		case atOffset:
+			at = p.n
+		case fromEnd:
+			at = end + p.n
+		}
+		places = append(places, place{tp, start, min(max(at, start), end), end})
 	}
 	return places, nil
 }

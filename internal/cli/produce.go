@@ -74,6 +74,7 @@ func (f *produceFlags) run(s *session, topic string, files []string) error {
 		return err
 	}
 	defer p.client.Close()
+	defer collectLessOften()()
 
 	// An interrupt ends the reading. What was read is still written, unless it
 	// is part of a transaction.

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/troupe-broker/troupe/internal/cli"
 	"github.com/troupe-broker/troupe/troupetest"
@@ -29,6 +31,9 @@ func TestMain(m *testing.M) {
 //
 //	node [KEY=VALUE]...   start a lone node, and point TROUPE_BROKERS at it
 //	cluster               the same with three nodes
+//	hold ID TOPIC         write a record in a transaction, and leave that open
+//	member GROUP TOPIC    join a group by the broker-assigned protocol
+//	crowd TOPIC           put each partition of a topic on nodes 1 and 2
 //	stop-node ID          stop one of them
 //	start-node ID         start it again
 //	exits CODE ARGS...    run troupe and expect that exit code
@@ -46,6 +51,9 @@ func TestScripts(t *testing.T) {
 			"cluster":    starter(troupetest.StartCluster),
 			"stop-node":  onNode((*troupetest.Cluster).Stop),
 			"start-node": onNode((*troupetest.Cluster).Restart),
+			"hold":       hold,
+			"member":     member,
+			"crowd":      crowd,
 			"exits":      exits,
 			"until":      until,
 		},
@@ -107,4 +115,28 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 	ts.Fatalf("the output never matched %s", args[0])
+}
+
+func hold(ts *testscript.TestScript, _ bool, args []string) {
+	w := worldOf(ts)
+	client := w.cluster.Client(kgo.TransactionalID(args[0]), kgo.TransactionTimeout(10*time.Minute))
+	ts.Check(client.BeginTransaction())
+	ts.Check(client.ProduceSync(w.t.Context(), &kgo.Record{Topic: args[1], Value: []byte(args[0])}).FirstErr())
+}
+
+func member(ts *testscript.TestScript, _ bool, args []string) {
+	worldOf(ts).cluster.Client(kgo.ConsumerGroup(args[0]), kgo.ConsumeTopics(args[1]), kgo.ServerSideBalancer(), kgo.DisableAutoCommit())
+}
+
+func crowd(ts *testscript.TestScript, _ bool, args []string) {
+	w := worldOf(ts)
+	admin := kadm.NewClient(w.cluster.Client())
+	topics, err := admin.ListTopics(w.t.Context(), args[0])
+	ts.Check(err)
+	var request kadm.AlterPartitionAssignmentsReq
+	for partition := range topics[args[0]].Partitions {
+		request.Assign(args[0], partition, []int32{1, 2})
+	}
+	responses, err := admin.AlterPartitionAssignments(w.t.Context(), request)
+	ts.Check(errors.Join(err, responses.Error()))
 }

@@ -11,11 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/troupe-broker/troupe/internal/collector"
 )
 
 func topicCommand() *cobra.Command {
 	return parent("topic", "Create, inspect and change topics",
-		topicListCommand(), topicCreateCommand(), topicAlterCommand(),
+		topicListCommand(), topicCreateCommand(), topicDescribeCommand(), topicSegmentsCommand(), topicAlterCommand(),
 		topicAddPartitionsCommand(), topicTrimCommand(), topicDeleteCommand())
 }
 
@@ -41,7 +43,7 @@ func topicListCommand() *cobra.Command {
 		}
 		var rows []topicRow
 		for _, t := range topics.Sorted() {
-			if *internal || !t.IsInternal {
+			if *internal || !t.IsInternal && t.Topic != collector.PositionsTopic {
 				rows = append(rows, topicRow{t.Topic, len(t.Partitions), t.Partitions.NumReplicas()})
 			}
 		}
