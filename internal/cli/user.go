@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/troupe-broker/troupe/internal/auth"
+	"github.com/troupe-broker/troupe/internal/feed"
 )
 
 func userCommand() *cobra.Command {
@@ -72,7 +73,7 @@ func userSetCommand() *cobra.Command {
 func (s *session) newPassword() (string, error) {
 	const maxBytes = 4096
 	read := func() ([]byte, error) {
-		return io.ReadAll(io.LimitReader(interruptible(s.ctx, s.cmd.InOrStdin()), maxBytes+1))
+		return io.ReadAll(io.LimitReader(feed.Interruptible(s.ctx, s.cmd.InOrStdin()), maxBytes+1))
 	}
 	if isTerminal(s.cmd.InOrStdin()) {
 		read = s.askPassword
