@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/troupe-broker/troupe/internal/testbed"
@@ -22,8 +23,9 @@ const Patience = 2 * time.Minute
 // A Rig is a cluster as one test sees it. Its methods end the test if they fail.
 type Rig struct {
 	*testbed.Cluster
-	Admin *kadm.Client
-	t     *testing.T
+	Admin  *kadm.Client
+	client *kgo.Client
+	t      *testing.T
 }
 
 // Start runs a cluster until the test ends.
@@ -46,7 +48,8 @@ func Start(t *testing.T, bed *testbed.Bed, config testbed.Config) *Rig {
 func Use(t *testing.T, cluster *testbed.Cluster) *Rig {
 	t.Helper()
 	r := &Rig{Cluster: cluster, t: t}
-	r.Admin = kadm.NewClient(r.Client())
+	r.client = r.Client()
+	r.Admin = kadm.NewClient(r.client)
 	return r
 }
 
@@ -165,10 +168,19 @@ func (r *Rig) Outage(node *testbed.Node, meanwhile func()) {
 func (r *Rig) Committed(group string) (sum int64) {
 	r.t.Helper()
 	r.Await(func(ctx context.Context) error {
-		offsets, err := r.Admin.FetchOffsets(ctx, group)
-		sum = 0
-		offsets.Each(func(o kadm.OffsetResponse) { sum += o.At })
-		return err
+		req := wire.OffsetFetch(group)
+		req.RequireStable = false
+		// Left to route this itself, the client would keep dialling a dead coordinator.
+		reply, err := req.RequestWith(ctx, r.client.Broker(int(r.GroupCoordinator(group).ID)))
+		if err != nil {
+			return err
+		}
+		for _, topic := range reply.Groups[0].Topics {
+			for _, p := range topic.Partitions {
+				sum += p.Offset
+			}
+		}
+		return kerr.ErrorForCode(reply.Groups[0].ErrorCode) // With an error there are no topics.
 	})
 	return sum
 }
