@@ -31,7 +31,7 @@ type Rig struct {
 // Start runs a cluster until the test ends.
 func Start(t *testing.T, bed *testbed.Bed, config testbed.Config) *Rig {
 	t.Helper()
-	cluster, err := bed.Start(Context(t), config)
+	cluster, err := bed.Prepare(t.Context(), config) // A first build may outlast Patience.
 	wire.Check(t, err)
 	t.Cleanup(func() {
 		for _, n := range cluster.Nodes {
@@ -41,6 +41,8 @@ func Start(t *testing.T, bed *testbed.Bed, config testbed.Config) *Rig {
 		}
 		wire.Check(t, cluster.Close())
 	})
+	wire.Check(t, cluster.Start())
+	wire.Check(t, cluster.WaitReady(Context(t)))
 	return Use(t, cluster)
 }
 
