@@ -102,6 +102,22 @@ func intendedDifferences() []difference {
 			why:    "Kafka finds the greatest timestamp among deleted records too",
 			fields: `^ListOffsets/.*/timestamp -3: Topics\[emptied\]`, troupe: "-1",
 		},
+		{
+			why:    "a group that has changed lately is told to ask again soon, and so settles sooner",
+			fields: `^ConsumerGroupHeartbeat/.*: HeartbeatIntervalMillis`, kafka: "5000",
+		},
+		{
+			why:    "upgrading a live group takes an epoch of its own, which makes every classic member rejoin",
+			fields: `^ConsumerGroupHeartbeat/.*/migration/.*(Epoch|Generation)$`, kafka: "2", troupe: "3",
+		},
+		{
+			why:    "the repeat of a stored batch is acknowledged even after its transaction has ended; nothing is written",
+			fields: `^Produce/.*/transactional/repeat after the marker:.*(ErrorCode|Offset)$`,
+		},
+		{
+			why:    "a producer is dated by the broker's clock, so that one that imports old records does not expire",
+			fields: `^DescribeProducers/.*LastTimestamp`, kafka: "2000", troupe: "today",
+		},
 	}
 }
 

@@ -23,7 +23,8 @@ type scenario struct {
 // scenarios gathers the areas, each of which has a file.
 func scenarios() []scenario {
 	return slices.Concat(clusterScenarios(), topicScenarios(), configScenarios(),
-		produceScenarios(), fetchScenarios(), offsetScenarios())
+		produceScenarios(), fetchScenarios(), offsetScenarios(),
+		groupScenarios(), assignedGroupScenarios(), commitScenarios(), transactionScenarios())
 }
 
 func TestSameRepliesAsKafka(t *testing.T) {

@@ -28,6 +28,7 @@ var (
 	broker          = testbed.Troupe
 	printTranscript = flag.Bool("transcript", false, "log Kafka's replies in the differential test")
 
+	bed *testbed.Bed
 	// The subject is the node under test, and the oracle is the Kafka node that
 	// it should resemble. Each starts when a test first needs it.
 	subject, oracle sharedNode
@@ -51,8 +52,7 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
-	bed, err := testbed.Open("")
-	if err != nil {
+	if bed, err = testbed.Open(""); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, bed.Close()) }()
@@ -74,6 +74,10 @@ func nodeConfig(kind testbed.Broker) testbed.Config {
 	settings := map[string]string{"log.retention.check.interval.ms": dayMillis}
 	if kind == testbed.Kafka {
 		settings["log.initial.task.delay.ms"] = dayMillis
+		// Groups move as soon as their members do, as on a lone Troupe node.
+		settings["group.initial.rebalance.delay.ms"] = "0"
+		settings["group.consumer.assignment.interval.ms"] = "0"
+		settings["group.consumer.assignor.offload.enable"] = "false"
 	}
 	return testbed.Config{Broker: kind, Settings: settings}
 }

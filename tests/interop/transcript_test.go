@@ -149,7 +149,7 @@ func (r *recorder) walkList(path string, list reflect.Value) {
 }
 
 func (r *recorder) identify(element reflect.Value, index int) string {
-	for _, field := range []string{"Topic", "TopicID", "Partition", "ResourceName", "Name", "ApiKey", "NodeID"} {
+	for _, field := range []string{"Topic", "TopicID", "Partition", "ResourceName", "Name", "ApiKey", "NodeID", "Group", "TransactionalID", "MemberID"} {
 		v := reflect.Indirect(element.FieldByName(field))
 		if v.IsValid() && (v.CanInt() || !v.IsZero()) {
 			return strings.Trim(r.describe(field, v), `"`)
@@ -203,6 +203,8 @@ func isChosenByBroker(field string, v reflect.Value) bool {
 	switch field {
 	case "TopicID", "ClusterID", "SessionID", "Port":
 		return !v.IsZero()
+	case "MemberID", "LeaderID":
+		return v.Kind() == reflect.String && strings.HasPrefix(v.String(), "wire-")
 	case "ProducerID":
 		return v.Int() >= 0
 	default:
@@ -211,6 +213,9 @@ func isChosenByBroker(field string, v reflect.Value) bool {
 }
 
 func (r *recorder) alias(field string, v reflect.Value) string {
+	if field == "LeaderID" {
+		field = "MemberID"
+	}
 	id := fmt.Sprint(field, v.Interface())
 	if r.aliases[id] == "" {
 		r.stepAliases++
