@@ -56,11 +56,11 @@ func intendedDifferences() []difference {
 		},
 		{
 			why:    "a partition's start is also given with errors that Kafka finds before it looks at the log",
-			fields: `^Produce/.*/(defects|addressing|topic-rules)/.*LogStartOffset`, kafka: "-1",
+			fields: `^Produce/.*/(defects|addressing|topic-rules|transactional)/.*LogStartOffset`, kafka: "-1",
 		},
 		{
 			why:    "a repeated batch has a log append time only on a LogAppendTime topic",
-			fields: `^Produce/.*/recent repeat: .*LogAppendTime`, troupe: "-1",
+			fields: `^Produce/.*/(recent repeat|transactional/first): .*LogAppendTime`, troupe: "-1",
 		},
 		{
 			why:    "a fetch reads on past the end of a segment",
