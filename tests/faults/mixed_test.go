@@ -85,7 +85,7 @@ func runMixed(t *testing.T, nodes int, faults []fault, seed uint64) {
 
 	// Faults are dealt from a shuffled deck, so that a short run too meets most kinds.
 	random, deck := rand.New(rand.NewPCG(seed, 0)), []fault(nil)
-	for end := time.Now().Add(*durationFlag); time.Now().Before(end) && !t.Failed(); {
+	for end := time.Now().Add(*durationFlag); time.Now().Before(end); {
 		if len(deck) == 0 {
 			deck = slices.Clone(faults)
 			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
