@@ -198,7 +198,7 @@ func (f *moveFlags) carryOut(s *session, view *clusterView, moves []move) (err e
 		undo, throttleErr := s.throttle(f.rate, moved.Topics())
 		defer func() { err = errors.Join(err, undo(cleanup)) }()
 		if throttleErr != nil {
-			return throttleErr
+			return fmt.Errorf("cannot set the throttle: %w", throttleErr)
 		}
 	}
 	responses, err := s.admin.AlterPartitionAssignments(s.ctx, request)

@@ -44,7 +44,6 @@ func (s *session) throttle(rate uint64, topics []string) (undo func(context.Cont
 	var undos []func(context.Context) error
 	for _, o := range overrides {
 		if err != nil {
-			err = fmt.Errorf("cannot set the throttle: %w", err)
 			break
 		}
 		var previous []kadm.AlterConfig
