@@ -24,6 +24,8 @@ type Scenario struct {
 	startsCluster bool
 	// slowOnKafka leaves it out for Kafka, unless it is asked for.
 	slowOnKafka bool
+	// troupeOnly leaves it out for Kafka always, since it does not measure the broker.
+	troupeOnly bool
 }
 
 // family returns the first part of the name.
@@ -42,6 +44,7 @@ func All() []Scenario {
 		latencyScenarios(),
 		groupScenarios(),
 		transactionScenarios(),
+		toolScenarios(),
 		throughputScenarios("replicated", tunedTrio),
 		failoverScenarios(),
 		idlePartitionsScenarios(),

@@ -17,6 +17,7 @@ import (
 
 // A rig is a cluster that scenarios use one after another.
 type rig struct {
+	bed     *testbed.Bed
 	broker  testbed.Broker
 	setup   setup
 	addrs   []string
@@ -26,7 +27,7 @@ type rig struct {
 }
 
 func newRig(ctx context.Context, bed *testbed.Bed, target Target, setup setup) (*rig, error) {
-	r := &rig{broker: target.broker, setup: setup, addrs: target.addrs, warmed: map[string]bool{}}
+	r := &rig{bed: bed, broker: target.broker, setup: setup, addrs: target.addrs, warmed: map[string]bool{}}
 	if r.addrs != nil {
 		return r, nil
 	}

@@ -57,5 +57,5 @@ func (t Target) canRun(s Scenario) bool {
 	if t.addrs != nil {
 		return !s.needsProcess && s.setup.nodes() <= t.nodes
 	}
-	return !s.slowOnKafka || t.broker != testbed.Kafka
+	return !s.slowOnKafka && !s.troupeOnly || t.broker != testbed.Kafka
 }
