@@ -104,6 +104,9 @@ func (c *Coordinator) Handle(now time.Time, call coordinator.Call, out *coordina
 
 // dispatch returns nil if the handler took over the duty to reply.
 func (c *Coordinator) dispatch(call coordinator.Call) kmsg.Response {
+	if c.hasNoRoomFor(call.Request) {
+		return refuse(call.Request, kerr.PolicyViolation)
+	}
 	switch req := call.Request.(type) {
 	case *kmsg.OffsetCommitRequest:
 		return c.offsetCommit(req)

@@ -102,6 +102,8 @@ func (r *Replica) check(p *Produce, producer *Producer, repeated bool) error {
 	case b.IsControl():
 		r.leader.noteMarker(b, p.EpochPerTxn)
 		return producer.checkMarker(b, p.EpochPerTxn)
+	case producer == nil && b.BaseSequence() >= 0 && len(r.ledger.producers) >= MaxProducers:
+		return fault.New(kerr.PolicyViolation, "the partition has %d producer ids; reuse producers, or lower producer.id.expiration.ms", MaxProducers)
 	default:
 		return producer.checkRecords(b, r.ledger.end == 0 || p.EpochPerTxn && b.IsTransactional())
 	}

@@ -13,6 +13,9 @@ import (
 // and so how many it might send again.
 const maxInFlight = 5
 
+// MaxProducers limits the producers that one partition remembers.
+const MaxProducers = 500_000
+
 const (
 	noOffset     int64 = -1
 	unknownEpoch int16 = -1

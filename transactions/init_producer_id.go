@@ -9,6 +9,9 @@ import (
 	"github.com/troupe-broker/troupe/internal/coordinator"
 )
 
+// MaxIDs limits the transactional ids of one coordinator.
+const MaxIDs = 100_000
+
 // initProducerID gives the caller an epoch that nobody has written with. A new
 // instance names no producer and always takes the id over. From version 3, one
 // that recovers from an error names itself, and must still be the owner (KIP-360).
@@ -68,7 +71,9 @@ func (c *Coordinator) makeWayFor(s step, id string, caller coordinator.Producer)
 // nextSession is id's state with an unused epoch, of a new producer id if need be.
 func (c *Coordinator) nextSession(id string) (transaction, *kerr.Error) {
 	txn, known := c.transactions[id]
-	if !known {
+	if !known && len(c.transactions) >= MaxIDs {
+		return txn, kerr.PolicyViolation
+	} else if !known {
 		// A new id is like one that has run out of epochs.
 		txn = transaction{id: id, protocol: epochPerSession, producer: coordinator.Producer{ID: none, Epoch: lastEpoch}}
 	}

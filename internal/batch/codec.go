@@ -43,7 +43,7 @@ func (c Codec) String() string {
 }
 
 // MaxInflatedBytes is the most that the records of one batch may expand to.
-const MaxInflatedBytes = 256 << 20
+const MaxInflatedBytes = 128 << 20
 
 var errInflatesTooFar = errors.New("output limit reached")
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -13,10 +14,8 @@ import (
 )
 
 const (
-	// maxOtherFrameBytes limits every request but Produce, since decoding takes up
-	// to decodingFactor times a request's size.
-	maxOtherFrameBytes = 2 << 20
-	decodingFactor     = 32
+	// decodingFactor is about the most by which a well-formed request grows as it is decoded.
+	decodingFactor = 32
 	// maxProduceParts limits the topics, partitions and tags of a Produce request,
 	// each of which takes about producePartBytes until it is answered.
 	maxProduceParts  = 100_000
@@ -26,6 +25,19 @@ const (
 	// frameTimeout is how long a frame that has begun may make no progress.
 	frameTimeout = 30 * time.Second
 )
+
+// maxFrameBytes is low wherever the decoder trusts a request's counts, since a
+// malformed one can then cost a hundred times its size.
+func maxFrameBytes(key kmsg.Key) int {
+	switch key {
+	case kmsg.Produce:
+		return math.MaxInt32
+	case kmsg.JoinGroup, kmsg.SyncGroup:
+		return 2 << 20
+	default:
+		return 1 << 20
+	}
+}
 
 // readFrame fills the call's frame.
 func (c *call) readFrame() error {
@@ -57,7 +69,10 @@ func (c *call) readFrame() error {
 		c.frame = &buffers.Buffer{B: make([]byte, size)}
 	}
 	c.delivered = max(c.delivered, size)
-	return c.fill(c.frame.B)
+	if err = c.fill(c.frame.B); err != nil && key == kmsg.Produce {
+		c.frame.Release()
+	}
+	return err
 }
 
 // peekFrame consumes only the frame's size.
@@ -76,9 +91,9 @@ func (c *conn) peekFrame() (size int, key kmsg.Key, err error) {
 	if size >= minHeaderBytes && size <= limit {
 		if head, err = c.reader.Peek(6); err != nil {
 			return 0, 0, err
-		} else if key = kmsg.Key(binary.BigEndian.Uint16(head[4:])); key != kmsg.Produce {
-			limit = min(limit, maxOtherFrameBytes)
 		}
+		key = kmsg.Key(binary.BigEndian.Uint16(head[4:]))
+		limit = min(limit, maxFrameBytes(key))
 	}
 	if size < minHeaderBytes || size > limit {
 		return 0, 0, c.logRefusal(fmt.Errorf("a request announces %d bytes, and its limit is %d", size, limit))
@@ -115,7 +130,8 @@ func (c *call) decode(request kmsg.Request, body []byte) (err error) {
 	if produce, ok := request.(*kmsg.ProduceRequest); ok {
 		parts, err := countProduceParts(produce, body)
 		if err != nil {
-			return err
+			c.frame.Release()
+			return c.logRefusal(err)
 		}
 		bytes = producePartBytes * int64(parts)
 	}

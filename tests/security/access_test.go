@@ -2,9 +2,7 @@ package security
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -18,25 +16,6 @@ import (
 
 func allow(user string) *kadm.ACLBuilder {
 	return kadm.NewACLs().Allow("User:" + user).AllowHosts().ResourcePatternType(kadm.ACLPatternLiteral)
-}
-
-// isDenied reports whether any part of a reply is an authorization error.
-func isDenied(v reflect.Value) bool {
-	switch v = reflect.Indirect(v); v.Kind() {
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.Name == "ErrorCode" && strings.HasSuffix(wire.CodeName(int16(value.Int())), "_AUTHORIZATION_FAILED") || isDenied(value) {
-				return true
-			}
-		}
-	case reflect.Slice:
-		for _, element := range v.Seq2() {
-			if isDenied(element) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func TestEveryAPIDeniesWhatIsNotAllowed(t *testing.T) {
@@ -64,10 +43,10 @@ func TestEveryAPIDeniesWhatIsNotAllowed(t *testing.T) {
 			}
 			reply := Ask(t, stranger, version, probe)
 			dirs, ok := reply.(*kmsg.DescribeLogDirsResponse)
-			if silent := ok && version < 3 && len(dirs.Dirs) == 0; !silent && !isDenied(reflect.ValueOf(reply)) {
+			if silent := ok && version < 3 && len(dirs.Dirs) == 0; !silent && !IsDenied(reply) {
 				t.Errorf("%s v%d answered a stranger: %+v", kmsg.NameForKey(probe.Key()), version, reply)
 			}
-			if reply := Ask(t, trusted, version, probe); isDenied(reflect.ValueOf(reply)) {
+			if reply := Ask(t, trusted, version, probe); IsDenied(reply) {
 				t.Errorf("%s v%d denied what is allowed: %+v", kmsg.NameForKey(probe.Key()), version, reply)
 			}
 		}

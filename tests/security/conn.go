@@ -1,6 +1,8 @@
 package security
 
 import (
+	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -36,4 +38,25 @@ func Ask(t testing.TB, conn *wire.Conn, version int16, request kmsg.Request) kms
 	reply := request.ResponseKind()
 	must(t, conn.Read(reply))
 	return reply
+}
+
+// IsDenied reports whether any part of a reply is an authorization error.
+func IsDenied(reply kmsg.Response) bool { return isDenied(reflect.ValueOf(reply)) }
+
+func isDenied(v reflect.Value) bool {
+	switch v = reflect.Indirect(v); v.Kind() {
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.Name == "ErrorCode" && strings.HasSuffix(wire.CodeName(int16(value.Int())), "_AUTHORIZATION_FAILED") || isDenied(value) {
+				return true
+			}
+		}
+	case reflect.Slice:
+		for _, element := range v.Seq2() {
+			if isDenied(element) {
+				return true
+			}
+		}
+	}
+	return false
 }

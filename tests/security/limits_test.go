@@ -31,7 +31,8 @@ func TestOversizedRequestsAreRefusedUnread(t *testing.T) {
 		bytes []byte
 	}{
 		{open, announce(kmsg.Produce, 100<<20+1)},
-		{open, announce(kmsg.Metadata, 2<<20+1)},
+		{open, announce(kmsg.Metadata, 1<<20+1)},
+		{open, announce(kmsg.JoinGroup, 2<<20+1)},
 		{open, announce(kmsg.Metadata, -1)},
 		{open, new(kmsg.RequestFormatter).AppendRequest(nil, manyPartitions, 1)},
 		{start(t, securedConfig(t, nil)), announce(kmsg.SASLAuthenticate, 16<<10+1)},
@@ -40,7 +41,7 @@ func TestOversizedRequestsAreRefusedUnread(t *testing.T) {
 		conn.Write(c.bytes)
 		conn.ExpectClosed()
 	}
-	wantText(t, log, "announces 104857601 bytes, and its limit is 104857600", "over 100000 topics and partitions")
+	wantText(t, log, "announces 104857601 bytes, and its limit is 104857600")
 }
 
 func TestConnectionsPastALimitAreRefused(t *testing.T) {

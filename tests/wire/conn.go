@@ -35,7 +35,17 @@ type Conn struct {
 // Dial connects to addr until the test ends.
 func Dial(t testing.TB, addr string) *Conn {
 	t.Helper()
-	socket, err := net.DialTimeout("tcp", addr, Patience)
+	return DialFrom(t, "", addr)
+}
+
+// DialFrom is Dial from one of this machine's IP addresses, or from any if it is empty.
+func DialFrom(t testing.TB, ip, addr string) *Conn {
+	t.Helper()
+	dialer := net.Dialer{Timeout: Patience}
+	if ip != "" {
+		dialer.LocalAddr = &net.TCPAddr{IP: net.ParseIP(ip)}
+	}
+	socket, err := dialer.Dial("tcp", addr)
 	Check(t, err)
 	c := &Conn{t: t, socket: socket}
 	t.Cleanup(c.Close)
