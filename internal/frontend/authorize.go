@@ -167,7 +167,8 @@ func (c *call) checkSettings(kind kmsg.ConfigResourceType, name string) error {
 
 // checkIdempotence lets whoever may write to any topic have a producer id.
 func (c *call) checkIdempotence() error {
-	if c.granted || c.node.Settings.Access.AllowUnguarded || c.node.Image().ACLs.AllowsSome(&c.identity, opWrite, onTopic) {
+	const unnamed = "" // It stands for the topics that no ACL names.
+	if c.may(opWrite, onTopic, unnamed) || c.node.Image().ACLs.AllowsSome(&c.identity, opWrite, onTopic) {
 		return nil
 	}
 	return c.require(opIdempotentWrite, onCluster, auth.ClusterName)

@@ -29,6 +29,7 @@ func (c *call) createTopics(request *kmsg.CreateTopicsRequest) kmsg.Response {
 		ch.add(controller.Command{CreateTopic: command}, err, func(result controller.Result) {
 			r := &response.Topics[i]
 			r.Default()
+			r.Configs = []kmsg.CreateTopicsResponseTopicConfig{} // Kafka's is never null.
 			if r.Topic, r.ErrorCode, r.ErrorMessage = topic.Topic, fault.Code(result.Err), fault.Message(result.Err); result.Err != nil {
 				return
 			}

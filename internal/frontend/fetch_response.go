@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/internal/fault"
@@ -48,6 +49,9 @@ func (f *fetchCall) result(response *kmsg.FetchResponse, r *partitionRead) kmsg.
 	result.Partition, result.RecordBatches = r.partition, []byte{}
 	if r.err != nil {
 		result.ErrorCode, result.HighWatermark = fault.Code(r.err), -1
+		if result.ErrorCode == kerr.TopicAuthorizationFailed.Code {
+			result.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{} // As in Kafka.
+		}
 		if leader, epoch, ok := f.redirect(r.err, r.topic, r.partition); ok && f.request.Version >= fetchWithRedirect {
 			result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch = leader.NodeID, epoch
 			if !slices.ContainsFunc(response.Brokers, func(b kmsg.FetchResponseBroker) bool { return b.NodeID == leader.NodeID }) {

@@ -41,7 +41,7 @@ func TestSecuredNode(t *testing.T) {
 		wire.Check(t, err)
 		return string(output)
 	}
-	const configs, acls = "kafka.admin.ConfigCommand", "org.apache.kafka.tools.AclCommand"
+	const configs, acls = "org.apache.kafka.tools.ConfigCommand", "org.apache.kafka.tools.AclCommand"
 	tool(configs, "--alter --user ann --add-config SCRAM-SHA-256=[iterations=8192,password=right],SCRAM-SHA-512=[password=right]")
 	tool(configs, "--alter --user ann --add-config producer_byte_rate=1000000")
 	described := tool(configs, "--describe --user ann")
