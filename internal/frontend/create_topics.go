@@ -3,6 +3,7 @@ package frontend
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -29,7 +30,9 @@ func (c *call) createTopics(request *kmsg.CreateTopicsRequest) kmsg.Response {
 		ch.add(controller.Command{CreateTopic: command}, err, func(result controller.Result) {
 			r := &response.Topics[i]
 			r.Default()
-			r.Configs = []kmsg.CreateTopicsResponseTopicConfig{} // Kafka's is never null.
+			if result.Err == nil || errors.Is(result.Err, kerr.TopicAuthorizationFailed) {
+				r.Configs = []kmsg.CreateTopicsResponseTopicConfig{} // As in Kafka.
+			}
 			if r.Topic, r.ErrorCode, r.ErrorMessage = topic.Topic, fault.Code(result.Err), fault.Message(result.Err); result.Err != nil {
 				return
 			}
