@@ -115,7 +115,6 @@ func fetch(ctx context.Context, client *kgo.Client, node int32, p Partition, off
 
 // finish stops the clients and reads the final logs. Consumers must reach their ends.
 func (w *workload) finish() {
-	w.heal() // A node may have died in the last round.
 	w.stopWriters()
 	for _, name := range []string{"transactor-1", "transactor-2"} {
 		await(w.t, "open transactions to be aborted", func(ctx context.Context) error {

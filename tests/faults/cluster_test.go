@@ -105,7 +105,7 @@ func (c *cluster) clientOptions() []kgo.Opt {
 func (c *cluster) heal() {
 	c.network.heal()
 	for _, n := range c.nodes {
-		if n.disk != nil {
+		if n.checkAlive(); n.disk != nil {
 			n.disk.free()
 		}
 		if n.paused && n.Running() {

@@ -125,9 +125,7 @@ func (r *run) round(faults []fault, seed uint64) {
 	took := stop()
 	r.recoveries, r.wallRecoveries = append(r.recoveries, took), append(r.wallRecoveries, time.Since(healed))
 	r.note("healed %.1f s ago; progress took %.1f s, last of all %s", time.Since(healed).Seconds(), took.Seconds(), slowest)
-	for _, n := range r.nodes {
-		n.checkAlive()
-	}
+	r.heal() // A node may have been dying.
 	if err != nil {
 		r.t.Fatalf("no progress after the faults ended: %v", err)
 	} else if took > progressLimit {
