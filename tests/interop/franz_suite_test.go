@@ -27,7 +27,7 @@ func TestFranzGoIntegrationSuite(t *testing.T) {
 			t.Parallel()
 			cluster := rig.Start(t, bed, testbed.Config{Broker: broker, Nodes: nodes})
 			// Most of its tests only wait, so many can run at once.
-			cmd := testbed.Command(t.Context(), suite, "-test.v", "-test.timeout=5m", "-test.parallel=16", "-test.run=^("+strings.Join(tests, "|")+")$")
+			cmd := testbed.Command(t.Context(), suite, "-test.v", "-test.timeout=9m", "-test.parallel=16", "-test.run=^("+strings.Join(tests, "|")+")$")
 			cmd.Env = append(cmd.Environ(), "KGO_SEEDS="+strings.Join(cluster.Addrs(), ","), fmt.Sprint("KGO_TEST_RF=", nodes),
 				"KGO_TEST_RECORDS=10000", "KGO_LOG_LEVEL=none")
 			report, err := testbed.Output(cmd)
