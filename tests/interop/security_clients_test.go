@@ -1,10 +1,12 @@
 package interop
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/troupe-broker/troupe"
 	"github.com/troupe-broker/troupe/internal/testbed"
@@ -21,7 +23,9 @@ func wantPart(t *testing.T, text any, part string) {
 
 func TestSecuredNode(t *testing.T) {
 	t.Parallel()
-	ctx, authority := clientContext(t), security.NewAuthority(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute) // Seven JVMs run in turn.
+	defer cancel()
+	authority := security.NewAuthority(t)
 	node, err := troupe.Start(ctx, troupe.Config{DataDir: t.TempDir(), Administrator: troupe.Administrator{Password: "right"}, Settings: map[string]string{
 		"listeners": "SASL_SSL://127.0.0.1:0,SSL://127.0.0.1:0", "ssl.client.auth": "required", "super.users": "User:CN=operator",
 		"ssl.keystore.location": authority.Issue(t, "node").BothFile, "ssl.truststore.location": authority.CertFile,

@@ -67,7 +67,7 @@ func guard(t *testing.T, address string) security.Target {
 // Wherever either broker denies a request, the two replies must be the same.
 func TestSameDenialsAsKafka(t *testing.T) {
 	t.Parallel()
-	ctx := clientContext(t)
+	ctx := t.Context()
 	settings := map[string]string{
 		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found": "true",
 		"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
