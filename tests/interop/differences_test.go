@@ -56,7 +56,7 @@ func intendedDifferences() []difference {
 		},
 		{
 			why:    "a partition's start is also given with errors that Kafka finds before it looks at the log",
-			fields: `^Produce/.*/(defects|addressing|topic-rules|transactional)/.*LogStartOffset`, kafka: "-1",
+			fields: `^(Produce|InitProducerID)/.*/(defects|addressing|topic-rules|transactional)/.*LogStartOffset`, kafka: "-1",
 		},
 		{
 			why:    "a repeated batch has a log append time only on a LogAppendTime topic",
