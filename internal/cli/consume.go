@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/seek"
 )
 
 type consumeFlags struct {
@@ -44,7 +46,7 @@ offset, %d the timestamp and %h{%k=%v } the headers. %v{hex} and %v{base64} enco
 	var f consumeFlags
 	flags := cmd.Flags()
 	flags.BoolVar(&f.fromBeginning, "from-beginning", false, "begin at the oldest record; the same as --from start")
-	flags.VarP(&f.from, "from", "o", "begin at: "+positionHelp)
+	flags.VarP(&f.from, "from", "o", "begin at: "+seek.Help)
 	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `partitions`")
 	flags.Uint64VarP(&f.count, "count", "n", 0, "stop after `COUNT` records")
 	flags.BoolVarP(&f.toEnd, "to-end", "e", false, "stop at the present end of each partition")
@@ -63,7 +65,7 @@ func (f *consumeFlags) committed() bool { return f.isolation == "read_committed"
 
 func (f *consumeFlags) run(s *session, topics []string) (err error) {
 	if f.fromBeginning || f.toEnd && f.from.text == "" { // From the end to the end would be nothing.
-		f.from.kind = atStart
+		f.from.Kind = seek.AtStart
 	}
 	c := &consumer{consumeFlags: f, session: s, limited: s.cmd.Flags().Changed("count")}
 	if c.output, err = newRecordWriter(s.out, f); err != nil {
@@ -95,7 +97,7 @@ func (f *consumeFlags) run(s *session, topics []string) (err error) {
 }
 
 func (f *consumeFlags) options(partitions kadm.TopicsSet) []kgo.Opt {
-	start := f.from.forConsumer()
+	start := f.from.ForConsumer()
 	options := []kgo.Opt{
 		kgo.ConsumeStartOffset(start), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.KeepControlRecords(), // They have offsets, and may be the last before the end.

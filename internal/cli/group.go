@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/troupe-broker/troupe/internal/seek"
 )
 
 func groupCommand() *cobra.Command {
@@ -157,8 +159,8 @@ func (s *session) addLag(g *group) error {
 		if offset, ok := committed[tp]; ok {
 			row.Committed = &offset
 		}
-		start, startErr := listedOffset(starts, tp)
-		if end, err := listedOffset(ends, tp); err != nil || startErr != nil {
+		start, startErr := seek.Listed(starts, tp.topic, tp.partition)
+		if end, err := seek.Listed(ends, tp.topic, tp.partition); err != nil || startErr != nil {
 			s.note("The lag is incomplete: %v", cmp.Or(err, startErr))
 		} else {
 			row.End, row.Lag = &end, new(max(0, end-max(start, committed[tp])))
@@ -194,7 +196,7 @@ func groupResetCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	var f resetFlags
-	cmd.Flags().Var(&f.to, "to", "move them to: "+positionHelp)
+	cmd.Flags().Var(&f.to, "to", "move them to: "+seek.Help)
 	cmd.Flags().StringSliceVarP(&f.topics, "topic", "t", nil, "reset these `topics` (default: the partitions that the group has offsets for)")
 	cmd.Flags().Int32SliceVarP(&f.partitions, "partition", "p", nil, "reset only these `partitions` of the topics")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the new offsets, and change nothing")

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/internal/collector"
+	"github.com/troupe-broker/troupe/internal/seek"
 )
 
 func topicCommand() *cobra.Command {
@@ -204,7 +205,7 @@ func topicTrimCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	var before position
-	cmd.Flags().Var(&before, "before", "delete the records before: "+positionHelp)
+	cmd.Flags().Var(&before, "before", "delete the records before: "+seek.Help)
 	chosen := cmd.Flags().Int32SliceP("partition", "p", nil, "trim only these `partitions`")
 	cmd.MarkFlagsOneRequired("before")
 	return destructiveCommand(cmd, func(s *session, args []string) error {
@@ -227,8 +228,8 @@ func (s *session) trim(partitions kadm.TopicsSet, before position) error {
 		doomed int64
 	)
 	for _, p := range places {
-		if before.kind == atOffset && before.n > p.end { // A slip of the finger must not empty a partition.
-			return fmt.Errorf("partition %s ends at %d, before offset %d; --before end deletes all its records", p.topicPartition, p.end, before.n)
+		if before.Kind == seek.AtOffset && before.N > p.end { // A slip of the finger must not empty a partition.
+			return fmt.Errorf("partition %s ends at %d, before offset %d; --before end deletes all its records", p.topicPartition, p.end, before.N)
 		}
 		rows, doomed = append(rows, trimRow{p.partition, p.start, p.at}), doomed+p.at-p.start
 		starts.AddOffset(p.topic, p.partition, p.at, -1)

@@ -103,9 +103,9 @@ func (p Position) Locate(ctx context.Context, admin *kadm.Client, partitions kad
 	}
 	for _, topic := range partitions.Sorted() {
 		for _, partition := range topic.Partitions {
-			start, startErr := listedOffset(starts, topic.Topic, partition)
-			end, endErr := listedOffset(ends, topic.Topic, partition)
-			at, err := listedOffset(found, topic.Topic, partition)
+			start, startErr := Listed(starts, topic.Topic, partition)
+			end, endErr := Listed(ends, topic.Topic, partition)
+			at, err := Listed(found, topic.Topic, partition)
 			if err := cmp.Or(startErr, endErr, err); err != nil {
 				failure = cmp.Or(failure, err)
 				continue
@@ -122,7 +122,8 @@ func (p Position) Locate(ctx context.Context, admin *kadm.Client, partitions kad
 	return places, failure
 }
 
-func listedOffset(offsets kadm.ListedOffsets, topic string, partition int32) (int64, error) {
+// Listed is one partition's offset, or why there is none.
+func Listed(offsets kadm.ListedOffsets, topic string, partition int32) (int64, error) {
 	listed, ok := offsets.Lookup(topic, partition)
 	if !ok {
 		return -1, fmt.Errorf("partition %s/%d has no leader", topic, partition)
