@@ -55,8 +55,11 @@ func (c *census) started(ctx actor.Context, e *censusEntry, instance supervisedA
 	}
 	c.lastID++
 	e.ID, e.Kind, c.byPID[ctx.Self().Id] = c.lastID, e.Name, e
-	if _, isReplica := instance.(*replicaActor); isReplica {
+	switch instance.(type) { // These two have names of their own.
+	case *replicaActor:
 		e.Kind = "replica"
+	case *rootActor:
+		e.Kind = "node"
 	}
 	if parent := c.byPID[ctx.Parent().GetId()]; parent != nil {
 		e.Parent = parent.ID
