@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
+// Every sample is kept for FineSpan, and the mean of each CoarseStep for a Day.
 const (
-	// FineSpan is how long every sample is kept. For a Day, the mean of each CoarseStep is.
 	FineSpan   = time.Hour
 	Day        = 24 * time.Hour
 	CoarseStep = 5 * time.Minute
