@@ -129,7 +129,8 @@ func TestSiege(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), *siege)
 	defer pests.Wait()
 	defer cancel()
-	producer := connect(t, node.Addr, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.WithLogger(&troubles), kgo.WithHooks(&troubles))
+	producer := connect(t, node.Addr, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.WithLogger(&troubles), kgo.WithHooks(&troubles),
+		kgo.ConnIdleTimeout(15*time.Minute)) // Or it would hang up its own idle connections.
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		began := time.Now()
 		must(t, producer.ProduceSync(bounded(t), &kgo.Record{Topic: "orders", Value: make([]byte, 100<<10)}).FirstErr())
