@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"os"
 
 	"github.com/dgraph-io/badger/v4"
@@ -10,6 +11,18 @@ import (
 // preallocate claims disk blocks for a file.
 func preallocate(f *os.File, size int64) error {
 	return os.NewSyscallError("fallocate", unix.Fallocate(int(f.Fd()), 0, 0, size))
+}
+
+// claimBlocks is preallocate for a sparse file that someone else writes.
+func claimBlocks(path string, size int64) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if err = preallocate(f, size); errors.Is(err, errors.ErrUnsupported) {
+		err = nil
+	}
+	return errors.Join(err, f.Close())
 }
 
 // syncValues makes a volume's value log durable. Linux writes mapped pages

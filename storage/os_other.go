@@ -15,6 +15,8 @@ func preallocate(f *os.File, size int64) error {
 	return err
 }
 
+func claimBlocks(string, int64) error { return nil }
+
 // syncValues flushes the mapped pages, then the device's cache.
 func syncValues(db *badger.DB, values *os.File) error {
 	return errors.Join(db.Sync(), values.Sync())

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Badger writes through mapped memory, so a full disk is a fault that kills
@@ -95,6 +96,23 @@ func (s *space) ensure() error {
 		return err
 	}
 	return ErrDiskFull
+}
+
+// ensureSteady is ensure for a write that takes a while. On a disk that is nearly
+// full and filling fast, it first waits for that to end, one way or the other.
+func (s *space) ensureSteady() error {
+	const nearlyFull, step, steps = 512 << 20, 25 * time.Millisecond, 80
+	_, before, _ := diskSpace(s.dir) // A failure shows in ensure.
+	for waited := 0; before < nearlyFull && waited < steps; waited++ {
+		err := s.ensure()
+		time.Sleep(step)
+		_, now, _ := diskSpace(s.dir)
+		if lasts := now-steps*max(before-now, 0) >= housekeepingBytes; err != nil || lasts {
+			break
+		}
+		before = now
+	}
+	return s.ensure()
 }
 
 func (s *space) spareDescriptors(count int) error {

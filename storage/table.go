@@ -22,6 +22,8 @@ const chunkBytes = 64 << 10
 // its size and its number of rows.
 const transactionBytes, rowOverheadBytes = 192 << 10, 128
 
+const tableMemBytes = 2 << 20
+
 // table is a small, long-lived Badger database whose every write is synced.
 type table struct {
 	dir     string
@@ -29,9 +31,10 @@ type table struct {
 	logger  *slog.Logger
 	witness witness
 
-	mu    sync.RWMutex
-	db    *badger.DB // Nil after a failed write.
-	tally tally
+	mu      sync.RWMutex
+	db      *badger.DB // Nil after a failed write.
+	tally   tally
+	claimed string // The write-ahead log that has its blocks.
 }
 
 // change sets a key, or deletes it if value is nil.
@@ -53,9 +56,10 @@ func openTable(dir string, space *space, logger *slog.Logger) (*table, error) {
 }
 
 func (t *table) openDB() (err error) {
+	t.claimed = ""
 	t.db, err = badger.Open(leanOptions(t.dir, t.logger).
 		WithSyncWrites(true).
-		WithMemTableSize(2 << 20).
+		WithMemTableSize(tableMemBytes).
 		WithNumMemtables(2).
 		WithNumCompactors(2).
 		WithValueThreshold(2 * chunkBytes).
@@ -108,6 +112,9 @@ func (t *table) write(changes []change) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if err := t.claimLog(); err != nil {
+		return err
+	}
 	for len(changes) > 0 {
 		size, fit := 0, 0
 		for ; fit < len(changes) && size < transactionBytes; fit++ {
@@ -125,6 +132,23 @@ func (t *table) write(changes []change) error {
 	}
 	t.witness.note(t.tally.Commits)
 	return nil
+}
+
+// claimLog gives the write-ahead log its disk blocks, when Badger has begun a new one.
+func (t *table) claimLog() error {
+	entries, err := os.ReadDir(t.dir)
+	for _, entry := range slices.Backward(entries) {
+		if filepath.Ext(entry.Name()) != ".mem" {
+			continue
+		} else if entry.Name() != t.claimed {
+			err = claimBlocks(filepath.Join(t.dir, entry.Name()), tableMemBytes+2*transactionBytes)
+		}
+		if err == nil {
+			t.claimed = entry.Name()
+		}
+		break
+	}
+	return err
 }
 
 func (t *table) commit(changes []change) error {

@@ -137,7 +137,7 @@ func (v *activeVolume) sync(position int64) error {
 
 // seal turns the memtable into the volume's index. The value log must be synced.
 func (v *activeVolume) seal() error {
-	if err := v.store.space.ensure(); err != nil {
+	if err := v.store.space.ensureSteady(); err != nil {
 		return err
 	}
 	v.closeFiles()

@@ -57,7 +57,7 @@ func (v *volume) indexChecksum() (uint32, error) {
 // kept out of its sight, so that it can neither cut it nor add another.
 func (v *volume) rebuildIndex(wal []byte) error {
 	scratch := filepath.Join(v.indexDir(), "scratch")
-	if err := errors.Join(os.RemoveAll(v.indexDir()), v.store.space.ensure()); err != nil {
+	if err := errors.Join(os.RemoveAll(v.indexDir()), v.store.space.ensureSteady()); err != nil {
 		return err
 	}
 	if err := errors.Join(os.MkdirAll(scratch, privateDir), os.WriteFile(v.walPath(), wal, privateFile)); err != nil {

@@ -12,6 +12,8 @@ const (
 	KafkaVersion = "4.4.0"
 	// OldClientsVersion is the oldest Java client that Troupe is tested with.
 	OldClientsVersion = "2.4.1"
+	// ConnectVersion is the release of Connect and MirrorMaker that it is tested with.
+	ConnectVersion = "4.1.0"
 
 	kafkaGroup = "org.apache.kafka"
 )
@@ -39,12 +41,17 @@ func OldToolsClassPath(ctx context.Context) (ClassPath, error) {
 	return classPathOf(ctx, artifact{kafkaGroup, "kafka_2.12", OldClientsVersion})
 }
 
-// EcosystemClassPath returns Kafka Streams, Kafka Connect with its file
-// connectors, and MirrorMaker, fetching them on first use.
-func EcosystemClassPath(ctx context.Context) (ClassPath, error) {
+// StreamsClassPath returns Kafka Streams, fetching it on first use.
+func StreamsClassPath(ctx context.Context) (ClassPath, error) {
+	return classPathOf(ctx, artifact{kafkaGroup, "kafka-streams", KafkaVersion})
+}
+
+// ConnectClassPath returns Kafka Connect with its file connectors and
+// MirrorMaker at ConnectVersion, fetching them on first use.
+func ConnectClassPath(ctx context.Context) (ClassPath, error) {
 	var artifacts []artifact
-	for _, name := range []string{"kafka-streams", "connect-runtime", "connect-file", "connect-mirror"} {
-		artifacts = append(artifacts, artifact{kafkaGroup, name, KafkaVersion})
+	for _, name := range []string{"connect-runtime", "connect-file", "connect-mirror"} {
+		artifacts = append(artifacts, artifact{kafkaGroup, name, ConnectVersion})
 	}
 	return classPathOf(ctx, artifacts...)
 }

@@ -22,7 +22,7 @@ func TestDistributedConnectCopiesAFileThroughATopic(t *testing.T) {
 	wire.Check(t, err)
 	rest := "http://" + free.Addr().String()
 	wire.Check(t, free.Close())
-	s.daemon("org.apache.kafka.connect.cli.ConnectDistributed", s.file(`
+	s.daemon(s.classPath(testbed.ConnectClassPath), "org.apache.kafka.connect.cli.ConnectDistributed", s.file(`
 bootstrap.servers=`+s.brokers+`
 listeners=`+rest+`
 group.id=connect
@@ -70,7 +70,7 @@ func TestMirrorMakerMovesTopicsAndOffsetsFromKafka(t *testing.T) {
 	wire.Check(t, err)
 	config := regexp.MustCompile("(?s)```properties\n(.*?)```").FindSubmatch(manual)[1]
 	addresses := strings.NewReplacer("kafka-1:9092", kafka.brokers, "troupe-1:9092", troupe.brokers)
-	troupe.daemon("org.apache.kafka.connect.mirror.MirrorMaker", troupe.file(addresses.Replace(string(config))), "--clusters", "troupe")
+	troupe.daemon(troupe.classPath(testbed.ConnectClassPath), "org.apache.kafka.connect.mirror.MirrorMaker", troupe.file(addresses.Replace(string(config))), "--clusters", "troupe")
 
 	wire.Expect(t, "mirrored records", valuesOf(troupe.consume("orders", 3)), []string{"a", "b", "c"})
 	troupe.await("the group's offset", func() bool {

@@ -91,11 +91,11 @@ func (s site) java(path testbed.ClassPath, stdin, main string, args ...string) o
 }
 
 // daemon runs a program until the test ends, and shows its log if that fails.
-func (s site) daemon(main string, args ...string) {
+func (s site) daemon(path testbed.ClassPath, main string, args ...string) {
 	s.t.Helper()
 	logFile, err := os.Create(filepath.Join(s.t.TempDir(), "log"))
 	wire.Check(s.t, err)
-	cmd := s.classPath(testbed.EcosystemClassPath).Command(s.ctx, main, args...)
+	cmd := path.Command(s.ctx, main, args...)
 	cmd.Stdout, cmd.Stderr = logFile, logFile
 	wire.Check(s.t, cmd.Start())
 	s.t.Cleanup(func() {

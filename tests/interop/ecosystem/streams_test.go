@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/troupe-broker/troupe/internal/testbed"
 	"github.com/troupe-broker/troupe/tests/wire"
 )
 
@@ -13,7 +14,7 @@ func TestStreamsCountsExactlyOnceThroughABrokerKill(t *testing.T) {
 	t.Cleanup(func() { wire.Check(t, s.Close()) })
 	s.create("words", 3, nil)
 	s.create("counts", 3, nil)
-	s.daemon("testdata/WordCount.java", s.brokers, t.TempDir())
+	s.daemon(s.classPath(testbed.StreamsClassPath), "testdata/WordCount.java", s.brokers, t.TempDir())
 
 	const rounds = 60
 	words := []string{"ash", "birch", "cedar", "elm", "fir", "oak"}
