@@ -111,13 +111,15 @@ func (p *planner) evacuate(node int32, mayDrop bool) error {
 		slot := slices.Index(m.To, node)
 		if slot < 0 {
 			continue
-		} else if other, ok := p.replacement(m, slot); ok {
+		}
+		switch other, ok := p.replacement(m, slot); {
+		case ok:
 			p.replace(m, slot, other)
-		} else if len(p.racks) == 0 {
+		case len(p.racks) == 0:
 			return fmt.Errorf("no other node is up to take the replicas of node %d", node)
-		} else if mayDrop {
+		case mayDrop:
 			p.set(m, without(m.To, []int32{node}))
-		} else {
+		default:
 			return fmt.Errorf("topic %q has %s, and only %s would be left; add a node first, or give --allow-fewer-copies",
 				m.Topic, count(len(m.To), "replica"), count(len(p.racks), "node"))
 		}

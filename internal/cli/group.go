@@ -216,11 +216,12 @@ func (f *resetFlags) run(s *session, name string) error {
 		return g.inUse()
 	}
 	rows, err := f.preview(s, name)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if f.dryRun {
+	case f.dryRun:
 		return s.show(rows)
-	} else if !s.json {
+	case !s.json:
 		if err := s.show(rows); err != nil {
 			return err
 		}
