@@ -90,7 +90,7 @@ func TestATornTailIsCutWithoutAlarm(t *testing.T) {
 func TestASegmentIsDroppedIfWhatLedUpToItWasTorn(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 16<<10)
-	r.Store.sealDelay, r.caching = 1<<62, true
+	r.sealDelay, r.caching = 1<<62, true
 	var written []batch.Batch
 	for offset := range int64(5) { // Three fit in a volume.
 		written = append(written, recordAt(offset, 5000, 0))

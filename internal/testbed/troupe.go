@@ -28,7 +28,7 @@ func buildTroupe(ctx context.Context, dir, tags string) (string, error) {
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	build := Command(ctx, "go", "build", "-tags", tags, "-o", binary, "./cmd/troupe")
+	build := Command(ctx, "go", "build", "-ldflags=-w", "-tags", tags, "-o", binary, "./cmd/troupe")
 	build.Dir = strings.TrimSpace(string(source))
 	if _, err := Output(build); err != nil {
 		return "", fmt.Errorf("build Troupe: %w", err)
