@@ -54,7 +54,7 @@ func TestKafkasStockSettingsStartANode(t *testing.T) {
 	for name, c := range map[string]struct{ file, greeting string }{
 		"2.4":                  {stockWithZooKeeper, "Troupe node 0 is listening on "},
 		"4.4":                  {stockWithKRaft, "Troupe node 1 is listening on "},
-		"4.4, saved elsewhere": {"\uFEFF" + strings.NewReplacer("\n", " \r\n", "=", " = ").Replace(stockWithKRaft), "Troupe node 1 is listening on "},
+		"4.4 saved on Windows": {"\uFEFF" + strings.NewReplacer("\n", " \r\n", "=", " = ").Replace(stockWithKRaft), "Troupe node 1 is listening on "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o, dir := newOperator(t, 1), t.TempDir()
