@@ -50,7 +50,8 @@ func (t *tailer) discover(paths []string) {
 		}
 	}
 	slices.SortFunc(found, func(a, b newcomer) int { // Oldest first, and app.log.2 before app.log.1.
-		return cmp.Or(a.info.ModTime().Compare(b.info.ModTime()), cmp.Compare(unrotated(a.name), unrotated(b.name)), cmp.Compare(b.name, a.name))
+		return cmp.Or(a.info.ModTime().Compare(b.info.ModTime()), cmp.Compare(unrotated(a.name), unrotated(b.name)),
+			cmp.Compare(len(b.name), len(a.name)), cmp.Compare(b.name, a.name))
 	})
 	for _, n := range found {
 		t.lastNumber++
@@ -75,6 +76,15 @@ func (t *tailer) matches() (files []listedFile) {
 		}
 	}
 	return files
+}
+
+// warnOfEmptyGlobs points out what may be a slip of the keys.
+func (t *tailer) warnOfEmptyGlobs() {
+	for _, pattern := range t.patterns {
+		if names, _ := filepath.Glob(pattern); len(names) == 0 { // It was checked.
+			t.logger.Warn("no file matches a glob yet", "glob", pattern)
+		}
+	}
 }
 
 // wants reports whether a glob would match a file at the path.

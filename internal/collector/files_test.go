@@ -3,9 +3,11 @@ package collector_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -33,6 +35,13 @@ func TestRotation(t *testing.T) {
 			r.rename("app.log.1", "app.log.2")
 			r.rename("app.log", "app.log.1")
 		},
+		"rename-twice-keeping-extension": func(r *rig) {
+			r.log("app.log", 5)
+			r.rename("app.log", "app-1.log")
+			r.log("app.log", 5)
+			r.rename("app.log", "app-2.log")
+		},
+		"copy-truncate-keeping-extension": func(r *rig) { r.log("app.log", 5); copyAndTruncate(r, "app-20270102.log") },
 		"no-last-newline": func(r *rig) {
 			r.write("app.log", "cut short")
 			r.written = append(r.written, "cut short")
@@ -51,7 +60,7 @@ func TestRotation(t *testing.T) {
 	}
 	cluster := troupetest.Start(t)
 	for name, rotate := range rotations {
-		for width, glob := range map[string]string{"narrow": "app.log", "wide": "app.log*"} {
+		for width, glob := range map[string]string{"narrow": "app.log", "wide": "app*"} {
 			t.Run(name+"-"+width+"-stopped", func(t *testing.T) {
 				r := newRig(t, cluster)
 				r.tail(glob)
@@ -89,6 +98,34 @@ func TestRotation(t *testing.T) {
 		r.once()
 		r.expectLogged()
 	})
+	t.Run("short-copy-then-a-line", func(t *testing.T) {
+		r := newRig(t, cluster)
+		r.tail("app.log*")
+		r.log("app.log", 1)
+		r.start()
+		r.expectLogged()
+		r.copy("app.log", "app.log.1")
+		r.log("app.log", 1)
+		r.expectLogged()
+		r.truncate("app.log")
+		r.log("app.log", 1)
+		r.expectLogged()
+	})
+	for _, name := range []string{"rename-twice", "copy-truncate-twice"} {
+		t.Run(name+"-behind-a-link", func(t *testing.T) {
+			r := newRig(t, cluster)
+			link := filepath.Join(t.TempDir(), "container.log")
+			r.must(os.Symlink(r.path("app.log"), link))
+			r.config.Sources = []collector.Source{{Tail: link}}
+			r.log("app.log", 100)
+			r.once()
+			rotations[name](r)
+			r.log("app.log", 200)
+			r.once()
+			r.once()
+			r.expectLogged()
+		})
+	}
 	t.Run("read-between-copy-and-truncation", func(t *testing.T) {
 		r := newRig(t, cluster)
 		r.tail("app.log*")
@@ -115,6 +152,19 @@ func TestLinesOfFiles(t *testing.T) {
 		r.write("a.log", " done\r\n")
 		r.once()
 		r.expect("one", "", "\xff\x00\xfe", "half done")
+	})
+	t.Run("warnings", func(t *testing.T) {
+		r := newRig(t, cluster)
+		var log strings.Builder
+		r.around.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		r.once()
+		r.write("a.log", "one\nhalf")
+		r.once()
+		for _, want := range []string{"no file matches", "until it has a line end", "bytes=4"} {
+			if strings.Count(log.String(), want) != 1 {
+				t.Errorf("want %q once in:\n%s", want, &log)
+			}
+		}
 	})
 	t.Run("identical-files", func(t *testing.T) {
 		r := newRig(t, cluster)

@@ -1,6 +1,8 @@
 package collector
 
 import (
+	"bytes"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,19 +46,53 @@ func (n neighbourhood) around(dir string) []listedFile {
 	return n[dir]
 }
 
-// unrotated takes a number or a date off the end of a name, as in app.log.1
-// and app.log-20260131.
-func unrotated(path string) string {
-	stem := strings.TrimRight(path, "0123456789._-")
-	if separator := strings.IndexAny(path[len(stem):], "._-"); separator >= 0 {
-		return path[:len(stem)+separator]
+// A stamp is what rotation adds to a name: a separator, and a number or a date.
+// It goes at the end, as in app.log.1, or before the extension, as in app-20260131.log.
+const (
+	separators = "._-"
+	stampBytes = separators + "0123456789"
+)
+
+func isStamp(text string) bool {
+	return strings.IndexAny(text, separators) == 0 && strings.Trim(text, separators) != "" && strings.Trim(text, stampBytes) == ""
+}
+
+func withoutStamp(name string) string {
+	stem := strings.TrimRight(name, stampBytes)
+	if separator := strings.IndexAny(name[len(stem):], separators); separator >= 0 {
+		return name[:len(stem)+separator]
 	}
-	return path
+	return name
+}
+
+// unrotated is the name that a file shares with all its generations.
+func unrotated(path string) string {
+	path = withoutStamp(path)
+	extension := filepath.Ext(path)
+	return withoutStamp(strings.TrimSuffix(path, extension)) + extension
+}
+
+// isGenerationOf reports whether a file's name is the original's with a stamp.
+func isGenerationOf(path, original string) bool {
+	name, original := filepath.Base(path), filepath.Base(original)
+	return slices.ContainsFunc([]string{"", filepath.Ext(original)}, func(ending string) bool {
+		rest, begins := strings.CutPrefix(name, strings.TrimSuffix(original, ending))
+		stamp, ends := strings.CutSuffix(rest, ending)
+		return begins && ends && isStamp(stamp)
+	})
 }
 
 func isNamedAfter(path, original string) bool {
 	rest, ok := strings.CutPrefix(filepath.Base(path), filepath.Base(original))
-	return ok && rest != ""
+	return ok && rest != "" || isGenerationOf(path, original)
+}
+
+// aliases are a path and, if it is a link, its target, beside which rotation happens.
+func aliases(path string) []string {
+	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
+		return []string{path, target}
+	}
+	return []string{path}
 }
 
 // reopen finds the files that were being followed when the collector last ran,
@@ -68,9 +104,14 @@ func (t *tailer) reopen() (paths []string) {
 			continue
 		}
 		paths = append(paths, k.Path)
-		dir := filepath.Dir(k.Path)
-		if !t.reopenAt(k, k.Path) && !t.findRenamed(k, near.around(dir)) && !t.findRenamed(k, t.matches()) {
-			t.findRenamed(k, near.around(filepath.Dir(dir)))
+		if t.reopenAt(k, k.Path) {
+			continue
+		}
+		for _, alias := range aliases(k.Path) {
+			dir := filepath.Dir(alias)
+			if t.findRenamed(k, near.around(dir)) || t.findRenamed(k, t.matches()) || t.findRenamed(k, near.around(filepath.Dir(dir))) {
+				break
+			}
 		}
 	}
 	for _, k := range t.tracks { // Only now, lest another track's file pass for a copy.
@@ -107,9 +148,14 @@ func (t *tailer) findRenamed(k *track, files []listedFile) bool {
 // findCopy carries on in the copy that was made before a file was truncated.
 func (t *tailer) findCopy(k *track, near neighbourhood) bool {
 	const slack = 5 * time.Second // Lines may have been written, and read, after the copying.
-	files := slices.DeleteFunc(slices.Clone(near.around(filepath.Dir(k.Path))), func(f listedFile) bool {
-		return !isNamedAfter(f.path, k.Path) || f.info.ModTime().Add(slack).UnixNano() < k.Modified || t.following(f.info) != nil
-	})
+	var files []listedFile
+	for _, alias := range aliases(k.Path) {
+		for _, f := range near.around(filepath.Dir(alias)) {
+			if isNamedAfter(f.path, alias) && f.info.ModTime().Add(slack).UnixNano() >= k.Modified && t.following(f.info) == nil {
+				files = append(files, f)
+			}
+		}
+	}
 	slices.SortFunc(files, func(a, b listedFile) int { return a.info.ModTime().Compare(b.info.ModTime()) })
 	return slices.ContainsFunc(files, func(f listedFile) bool { return t.resumeInCopy(k, f.path) })
 }
@@ -129,8 +175,8 @@ func (t *tailer) resumeInCopy(k *track, path string) bool {
 	case file.resume(k.position):
 		t.attach(k, file)
 		return true
-	case size >= sampleBytes && size < k.Offset: // It may lack only lines that are delivered.
-		if found, err := file.seek(size); err == nil && found.Head == k.Head {
+	case size > 0 && size < k.Offset: // It may lack only lines that are delivered.
+		if found, err := file.seek(size); err == nil && k.beginsWith(file.head) {
 			k.checkpoint, k.fingerprint = checkpoint{Offset: size}, found
 			t.attach(k, file)
 			return true
@@ -138,6 +184,15 @@ func (t *tailer) resumeInCopy(k *track, path string) bool {
 	}
 	file.close()
 	return false
+}
+
+// beginsWith judges a sample of a file's start. One that is shorter than the
+// fingerprint's can be judged only while the bytes that were read are at hand.
+func (k *track) beginsWith(head []byte) bool {
+	if k.file != nil {
+		return bytes.HasPrefix(k.file.head, head)
+	}
+	return len(head) == sampleBytes && crc32.ChecksumIEEE(head) == k.Head
 }
 
 // isCopyInWaiting reports whether a file is a copy of one being followed. If that
@@ -165,10 +220,12 @@ func (t *tailer) missedGenerations(path string) (missed []string) {
 	if lastRead == 0 {
 		return nil
 	}
-	files, _ := list(filepath.Dir(path))
-	for _, f := range files {
-		if f.path != path && unrotated(f.path) == path && f.info.ModTime().UnixNano() > lastRead && t.following(f.info) == nil {
-			missed = append(missed, f.path)
+	for _, alias := range aliases(path) {
+		files, _ := list(filepath.Dir(alias))
+		for _, f := range files {
+			if isGenerationOf(f.path, alias) && f.info.ModTime().UnixNano() > lastRead && t.following(f.info) == nil {
+				missed = append(missed, f.path)
+			}
 		}
 	}
 	return missed

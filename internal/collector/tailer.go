@@ -75,6 +75,7 @@ func (t *tailer) run(ctx context.Context) error {
 			k.close()
 		}
 	}()
+	t.warnOfEmptyGlobs()
 	paths := t.reopen()
 	for {
 		t.truncated = false
@@ -85,9 +86,18 @@ func (t *tailer) run(ctx context.Context) error {
 		} else if t.truncated {
 			continue
 		} else if t.once {
+			t.warnOfUnendedLines()
 			return nil
 		} else if err := sleep(ctx, pollInterval); err != nil {
 			return err
+		}
+	}
+}
+
+func (t *tailer) warnOfUnendedLines() {
+	for _, k := range t.tracks {
+		if k.file != nil && k.lines.Offset() > k.Offset {
+			t.logger.Warn("a file's last line is not delivered until it has a line end", "path", k.Path, "bytes", k.lines.Offset()-k.Offset)
 		}
 	}
 }
