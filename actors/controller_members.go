@@ -77,7 +77,7 @@ func (a *controllerActor) watchMembers() {
 	var changes []*raftpb.ConfChangeSingle
 	a.raft.WithProgress(func(id uint64, kind raft.ProgressType, progress tracker.Progress) {
 		switch absent := a.silence(id) >= ticksIn(a.node.Settings.VoterReplaceTimeout); {
-		case absent && a.image.Brokers[nodeOf(id)] == nil:
+		case a.image.Brokers[nodeOf(id)] == nil && a.silence(id) >= electionTicks: // It was removed from the cluster.
 			changes = append(changes, memberChange(raftpb.ConfChangeRemoveNode, id))
 		case kind == raft.ProgressTypePeer && absent:
 			gone = append(gone, id)

@@ -78,6 +78,8 @@ type term struct {
 	early   []*coordinatorCall          // Those that came before the machine.
 	// checking lists the transactional commits being checked, by producer id.
 	checking map[int64][]*commitCheck
+	// settling counts the markers that are not committed yet, by producer id.
+	settling map[int64]int
 }
 
 func (a *coordinatorActor) receive(ctx actor.Context) {
@@ -136,7 +138,7 @@ func (a *coordinatorActor) onAnswer(run func(time.Time, partitions.Answer)) Call
 }
 
 func (a *coordinatorActor) beginTerm() {
-	a.term = &term{open: make(map[uint64]*coordinatorCall), checking: make(map[int64][]*commitCheck)}
+	a.term = &term{open: make(map[uint64]*coordinatorCall), checking: make(map[int64][]*commitCheck), settling: make(map[int64]int)}
 	a.ctx, a.cancel = context.WithCancel(a.replica.node.ctx)
 }
 

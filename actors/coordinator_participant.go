@@ -35,7 +35,7 @@ func (a *coordinatorActor) checkCommit(c *coordinatorCall, commit *kmsg.TxnOffse
 		switch {
 		case err != nil:
 			a.answer(c.Ticket, callOutcome{err: err})
-		case pending.outdated:
+		case pending.outdated || a.settling[id] > 0: // That marker would settle this commit too.
 			a.checkCommit(c, commit)
 		default:
 			a.machine.Handle(now, c.Call, &a.effects)
@@ -63,8 +63,12 @@ func (a *coordinatorActor) writeMarker(c *coordinatorCall) {
 		pending.outdated = true
 	}
 	a.flush()
+	a.settling[id]++
 	produce.Epoch = a.handle.epoch
 	produce.Caller = a.onAnswer(func(_ time.Time, answer partitions.Answer) {
+		if a.settling[id]--; a.settling[id] == 0 {
+			delete(a.settling, id)
+		}
 		if participant, ok := a.machine.(coordinator.Participant); ok && answer.Err == nil {
 			participant.Settle(id, marker.Commit)
 		}

@@ -79,6 +79,7 @@ func (m *replicate) layout(f *fields) {
 	f.int32(&m.PreviousEpoch)
 	f.marks(&m.Marks)
 	f.int32(&m.Attempt)
+	f.int64(&m.CleanTo)
 	f.bytes(&m.Origin)
 	f.bytes(&m.Batches)
 }

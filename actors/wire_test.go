@@ -62,7 +62,7 @@ func TestABundleOfEveryMessageComesThroughWhole(t *testing.T) {
 func TestAMessageCutShortIsRefused(t *testing.T) {
 	for _, message := range everyMessage() {
 		whole := encodeMessage(nil, message)
-		for size := range len(whole) {
+		for size := range whole {
 			if _, _, err := decodeMessage(whole[:size]); err == nil {
 				t.Errorf("%d of the %d bytes of a %T were accepted", size, len(whole), message)
 			}

@@ -53,7 +53,7 @@ A SCENARIO is any parts of a name in --list. With none, all are run.`,
 	set.IntVar(&f.Runs, "runs", 1, "how often to run everything, alternating between the brokers")
 	set.DurationVar(&f.Duration, "duration", 4*time.Second, "length of each timed load")
 	set.DurationVar(&f.WarmUp, "warm-up", 8*time.Second, "unmeasured load before each family of scenarios, per JVM (Troupe gets at most 1s)")
-	set.DurationVar(&f.Timeout, "timeout", 2*time.Minute, "how long a scenario may take beyond its load")
+	set.DurationVar(&f.Timeout, "timeout", 6*time.Minute, "how long a scenario may take beyond its load")
 	set.Int64Var(&f.MaxBytes, "max-bytes", 4<<30, "end a load early once it has stored this much, over all replicas")
 	set.IntVar(&f.Rate, "rate", 5000, "records per second in the latency scenarios")
 	set.StringVar(&f.Dir, "dir", "", "where brokers keep their data (default: the user's cache directory)")

@@ -71,11 +71,12 @@ func (s *source) resolve(ctx context.Context, position Position, partitions []To
 			}
 			if found.Err == nil {
 				offsets[p] = found.Offset
-			} else if !kerr.IsRetriable(found.Err) || sleep(ctx, metadataAge) != nil {
-				return nil, fmt.Errorf("find an offset in %s: %w", p.label(), found.Err)
-			} else {
-				break
+				continue
 			}
+			if !kerr.IsRetriable(found.Err) || sleep(ctx, metadataAge) != nil {
+				return nil, fmt.Errorf("find an offset in %s: %w", p.label(), found.Err)
+			}
+			break
 		}
 	}
 	return offsets, nil

@@ -81,8 +81,8 @@ func (c headerCarrier) Get(key string) string {
 }
 
 func (c headerCarrier) Set(key, value string) {
-	others := slices.DeleteFunc(c.record.Headers, func(h Header) bool { return h.Key == key })
-	c.record.Headers = append(others, Header{Key: key, Value: []byte(value)})
+	c.record.Headers = slices.DeleteFunc(c.record.Headers, func(h Header) bool { return h.Key == key })
+	c.record.Headers = append(c.record.Headers, Header{Key: key, Value: []byte(value)})
 }
 
 func (c headerCarrier) Keys() (keys []string) {

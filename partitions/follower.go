@@ -27,7 +27,15 @@ func (r *Replica) Replicate(now time.Time, a *Append, out *Effects) {
 	l := r.ledger
 	repair := r.follower.repair && l.damagedFrom != noOffset
 	if r.follower.repair = false; repair {
+		r.continuous = false
 		r.cut(l.damagedFrom, out) // The leader will send it all again.
+		return
+	}
+	// A log that was restored or cut back may end before tombstones and markers
+	// that the leader has since dropped. It would keep what they were to undo.
+	r.cleanTo = max(r.cleanTo, a.CleanTo)
+	if !r.continuous && !r.electable && r.marks.Start < l.end && l.end < a.CleanTo {
+		r.cut(r.marks.Start, out)
 		return
 	}
 	if a.Previous > l.end || l.epochs.At(a.Previous-1) != a.PreviousEpoch {
@@ -54,6 +62,7 @@ func (r *Replica) Replicate(now time.Time, a *Append, out *Effects) {
 		return
 	}
 	f := r.follower
+	r.continuous = true
 	f.heard, f.verified, f.leader = true, max(f.verified, agreed), a.Marks
 	if appended {
 		r.adoptMarks(out) // Stored will acknowledge.

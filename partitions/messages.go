@@ -25,6 +25,8 @@ type Append struct {
 	Marks         Marks
 	// Attempt counts the times that the leader has gone back for this follower.
 	Attempt int32
+	// CleanTo is an offset from which the leader has dropped no tombstone or marker.
+	CleanTo int64
 	// Origin, if set, is the encoded Ledger at Previous. The leader has nothing
 	// older, so a follower that does not agree starts afresh from there.
 	Origin  []byte

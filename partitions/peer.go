@@ -156,6 +156,7 @@ func (r *Replica) appendFor(p *peer) Push {
 		PreviousEpoch: r.ledger.epochs.At(p.next - 1),
 		Marks:         r.marks,
 		Attempt:       p.attempt,
+		CleanTo:       r.cleanTo,
 	}}
 }
 

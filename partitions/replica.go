@@ -66,6 +66,12 @@ type Replica struct {
 	proposal   *Proposal
 	proposedAt time.Time
 
+	// cleanTo is how far compaction has got, here or on a leader that fed this log.
+	cleanTo int64
+	// continuous is set once a leader has heard how far this log reaches, and so
+	// keeps all that it still needs.
+	continuous bool
+
 	checks uint64 // How many have been asked for.
 }
 
@@ -185,7 +191,9 @@ func (r *Replica) ExpireProducers(idleSince time.Time) { r.ledger.forget(idleSin
 
 // Compacted reports that no aborted record is left below an offset. Readers must
 // stop being told of those transactions before their markers go too.
-func (r *Replica) Compacted(below int64) { r.ledger.aborted = r.ledger.aborted.since(below) }
+func (r *Replica) Compacted(below int64) {
+	r.ledger.aborted, r.cleanTo = r.ledger.aborted.since(below), max(r.cleanTo, below)
+}
 
 // Ledger is the state to checkpoint. The caller must not change it.
 func (r *Replica) Ledger() *Ledger { return r.ledger }

@@ -14,7 +14,9 @@ import (
 // Backup copies the store, as it was at one instant, into a new directory. Writes
 // go on meanwhile. The copy is whole only once it has its identity file.
 func (s *Store) Backup(to string) error {
-	if err := makeEmptyDir(to); err != nil {
+	if within, err := filepath.Rel(s.path, to); err == nil && filepath.IsLocal(within) {
+		return fmt.Errorf("%s is inside the data directory", to)
+	} else if err := makeEmptyDir(to); err != nil {
 		return err
 	}
 	s.rewriting.Lock()

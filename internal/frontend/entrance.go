@@ -54,7 +54,8 @@ func (c *conn) enter() error {
 		state, err := c.shakeHands()
 		if err != nil {
 			return err
-		} else if state.ServerName == certs.ClusterName {
+		}
+		if state.ServerName == certs.ClusterName {
 			return c.readIdentity()
 		} else if len(state.VerifiedChains) > 0 && c.entrance.Mechanisms == nil {
 			c.identity.Principal = auth.UserPrincipal(certs.Subject(state.PeerCertificates[0]))

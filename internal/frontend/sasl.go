@@ -81,7 +81,8 @@ func (c *call) stepLogin(message []byte) ([]byte, error) {
 		return nil, fault.New(kerr.RequestTimedOut, "the login took too long")
 	} else if err != nil {
 		return nil, fault.New(kerr.SaslAuthenticationFailed, "Authentication failed: %v", err)
-	} else if user != "" {
+	}
+	if user != "" {
 		c.letIn(auth.Identity{Principal: auth.UserPrincipal(user), Host: c.identity.Host, Stored: true})
 	}
 	return []byte(reply), nil

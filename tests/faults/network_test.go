@@ -107,7 +107,7 @@ func (n *network) serve(near net.Conn, node int32, target string, forClients boo
 // dialer finds the node whose process holds the other end of a connection.
 func (n *network) dialer(conn net.Conn) (node int32) {
 	proc, _ := procfs.NewDefaultFS() // On any failure here, the node dials again.
-	sockets, _ := proc.NetTCP() //nolint:staticcheck // Netlink would be faster, and nodes seldom dial.
+	sockets, _ := proc.NetTCP()      //nolint:staticcheck // Netlink would be faster, and nodes seldom dial.
 	from, to := conn.RemoteAddr().(*net.TCPAddr).Port, conn.LocalAddr().(*net.TCPAddr).Port
 	for _, socket := range sockets {
 		if int(socket.LocalPort) != from || int(socket.RemPort) != to {

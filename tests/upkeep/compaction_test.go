@@ -2,12 +2,15 @@ package upkeep
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/troupe-broker/troupe/storage"
 	"github.com/troupe-broker/troupe/troupetest"
 )
 
@@ -69,6 +72,43 @@ func TestAReplicaThatWasAwayStillLearnsOfDeletesAndAborts(t *testing.T) {
 	c.Restart(away)
 	c.MoveLeader("t", 0, away)
 	c.awaitRecords("t", "3:kept=1", "marker", "10:round=2")
+}
+
+func TestARestoredReplicaDoesNotBringDeletedKeysBack(t *testing.T) {
+	c := start(t, troupetest.StartCluster)
+	c.createCompacted("t", 3)
+	restored, client := c.Leader("t", 0)%3+1, c.Client()
+	c.write(client, "t", "gone", "1", "kept", "1")
+	store, backup := c.Node(restored).Actors().Store, filepath.Join(t.TempDir(), "backup")
+	check(t, store.Backup(backup))
+	c.write(client, "t", "gone", "", "end", "1")
+	c.awaitRecords("t", "1:kept=1")
+
+	c.Stop(restored)
+	check(t, os.RemoveAll(store.Path()))
+	check(t, storage.Restore(backup, store.Path()))
+	c.Restart(restored)
+	c.MoveLeader("t", 0, restored)
+	if got := c.read("t"); !slices.Equal(got, []string{"1:kept=1"}) {
+		t.Errorf("the restored replica serves %v", got)
+	}
+}
+
+func TestAFetchFromInsideAGapGivesTheNextRecord(t *testing.T) {
+	c := start(t, troupetest.Start)
+	c.createCompacted("t", 1)
+	client := c.Client()
+	c.write(client, "t", "a", "1", "b", "1", "b", "2") // Its end is compacted away.
+	c.write(client, "t", "b", "3")                     // So is all of this one.
+	c.write(client, "t", "b", "4", "end", "1")
+	c.awaitRecords("t", "0:a=1", "4:b=4")
+
+	for from, want := range []int64{0, 4, 4, 4, 4, 5} {
+		reader := c.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"t": {0: kgo.NewOffset().At(int64(from))}}))
+		if got := reader.PollRecords(t.Context(), 1).Records(); len(got) != 1 || got[0].Offset != want {
+			t.Errorf("from offset %d, read %v, want offset %d", from, got, want)
+		}
+	}
 }
 
 func TestAReplicaRebuiltFromACompactedLogCanLead(t *testing.T) {

@@ -45,6 +45,7 @@ func All() []Scenario {
 		groupScenarios(),
 		transactionScenarios(),
 		toolScenarios(),
+		retentionScenarios(),
 		throughputScenarios("replicated", tunedTrio),
 		failoverScenarios(),
 		idlePartitionsScenarios(),

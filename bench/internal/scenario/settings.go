@@ -22,6 +22,7 @@ const (
 	tunedNode
 	defaultTrio
 	tunedTrio
+	retainingNode
 )
 
 // nodes returns the cluster's size, which is also its topics' replication factor.
@@ -35,6 +36,10 @@ func (s setup) nodes() int {
 func (s setup) config(broker testbed.Broker) testbed.Config {
 	config := testbed.Config{Broker: broker, Nodes: s.nodes(), JVMOptions: testbed.ProductionJVMOptions()}
 	if s == defaultNode || s == defaultTrio {
+		return config
+	}
+	if s == retainingNode { // At full speed, the default of five minutes would be 100 GB.
+		config.Settings = map[string]string{"log.retention.check.interval.ms": "500"}
 		return config
 	}
 	heartbeat := fmt.Sprint(groupHeartbeat.Milliseconds())
