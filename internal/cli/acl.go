@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/internal/auth"
+	"github.com/troupe-broker/troupe/partitions/controller"
 )
 
 const aclSyntax = `USER is a name, a certificate's subject, or * for everyone.
@@ -98,6 +100,23 @@ func parsePattern(text string) (auth.Pattern, error) {
 	return auth.Pattern{}, usageErrorf("%q is not topic:NAME, group:NAME, transactional-id:NAME or cluster", text)
 }
 
+// checkCanMatch refuses lists and wildcards that would be taken as plain names,
+// since a deny that does nothing is a hole.
+func checkCanMatch(a auth.ACL) error {
+	user := (&auth.Identity{Principal: a.Principal}).User()
+	if isSubject := strings.Contains(user, "="); !isSubject && user != auth.Wildcard && strings.ContainsAny(user, ",*") {
+		return fmt.Errorf("%q is not one user: give one name, or * alone for everyone", user)
+	}
+	example := a.Name
+	if a.Type == kmsg.ACLResourcePatternTypePrefixed {
+		example += "x"
+	}
+	if a.Kind == kmsg.ACLResourceTypeTopic && example != auth.Wildcard && controller.CheckTopicName(example) != nil {
+		return fmt.Errorf("no topic can match %q: give each topic as its own topic:NAME, with * only at the end", a.Name)
+	}
+	return nil
+}
+
 func aclFailure(code int16, message *string) error {
 	if message == nil {
 		return kerr.ErrorForCode(code)
@@ -162,7 +181,7 @@ func aclAddCommand(permission kmsg.ACLPermissionType, short string) *cobra.Comma
 		for _, p := range asked.patterns {
 			for _, op := range asked.operations {
 				a := auth.ACL{Pattern: p, Principal: *asked.principal, Host: *host, Operation: op, Permission: permission}
-				if err := a.Check(); err != nil {
+				if err := cmp.Or(a.Check(), checkCanMatch(a)); err != nil {
 					return exitError{err, exitUsage}
 				}
 				acls, request.Creations = append(acls, a), append(request.Creations, kmsg.CreateACLsRequestCreation{

@@ -42,11 +42,14 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 // readEnvironment gives each flag that was not set the value of its variable:
-// TROUPE_DATA_DIR for --data-dir.
+// TROUPE_DATA_DIR for --data-dir. A flag such as --password also wins over the
+// variable of its --password-file.
 func readEnvironment(flags *pflag.FlagSet) (err error) {
+	given := make(map[string]bool)
+	flags.Visit(func(flag *pflag.Flag) { given[flag.Name], given[flag.Name+"-file"] = true, true })
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "TROUPE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value, ok := os.LookupEnv(name); ok && !flag.Changed {
+		if value, ok := os.LookupEnv(name); ok && !given[flag.Name] {
 			if failure := flags.Set(flag.Name, value); failure != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
 			}

@@ -87,8 +87,9 @@ func startDaemon(ctx context.Context, config troupe.Config, f watchFlags) (_ *da
 	d.closers = append(d.closers, func() error { watcher.Close(); return nil })
 	if d.httpAddr != nil {
 		routes := probes(d.Actors().Ready)
-		routes.Handle("GET /metrics", pipeline.Prometheus)
-		routes.Handle("/", console.New(d.Node, watcher, d.httpAddr))
+		pages := console.New(d.Node, watcher, d.httpAddr)
+		routes.Handle("GET /metrics", pages.CheckHost(pipeline.Prometheus))
+		routes.Handle("/", pages)
 		d.routes.Store(routes)
 		config.Logger.Info("serving the console", "url", "http://"+d.httpAddr.String())
 	}

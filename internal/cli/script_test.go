@@ -36,6 +36,7 @@ func TestMain(m *testing.M) {
 //	crowd TOPIC           put each partition of a topic on nodes 1 and 2
 //	stop-node ID          stop one of them
 //	start-node ID         start it again
+//	data-dir              point TROUPE_DATA_DIR at node 1's
 //	exits CODE ARGS...    run troupe and expect that exit code
 //	until REGEXP ARGS...  run troupe until its output matches
 func TestScripts(t *testing.T) {
@@ -51,6 +52,7 @@ func TestScripts(t *testing.T) {
 			"cluster":    starter(troupetest.StartCluster),
 			"stop-node":  onNode((*troupetest.Cluster).Stop),
 			"start-node": onNode((*troupetest.Cluster).Restart),
+			"data-dir":   dataDir,
 			"hold":       hold,
 			"member":     member,
 			"crowd":      crowd,
@@ -91,6 +93,10 @@ func onNode(do func(*troupetest.Cluster, ...int32)) command {
 		ts.Check(err)
 		do(worldOf(ts).cluster, int32(id))
 	}
+}
+
+func dataDir(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Setenv("TROUPE_DATA_DIR", worldOf(ts).cluster.Node(1).Actors().Store.Path())
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"crypto/tls"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/troupe-broker/troupe"
+	"github.com/troupe-broker/troupe/internal/settings"
 )
 
 // securityFlags are the flags of serve that say who is let in.
@@ -38,10 +42,25 @@ func (f *securityFlags) apply(config *troupe.Config) (err error) {
 	set(f.key != "", "ssl.key.location", f.key)
 	set(f.clientCA != "", "ssl.truststore.location", f.clientCA)
 	set(f.clientCA != "", "ssl.client.auth", "required")
+	if f.clientCA != "" && asksForNoCertificate(config) {
+		return usageErrorf("--tls-client-ca is given, but no listener would ask for a certificate: listen on SSL://HOST:PORT")
+	}
 	if config.Administrator.Name = f.admin; f.passwordFile != "" {
 		config.Administrator.Password, err = readSecret(f.passwordFile)
 	}
 	return err
+}
+
+// asksForNoCertificate leaves settings that are wrong for the node to report.
+func asksForNoCertificate(config *troupe.Config) bool {
+	values := maps.Clone(config.Settings)
+	if strings.Contains(config.Listen, "://") {
+		values["listeners"] = config.Listen
+	} else if config.Listen != "" {
+		values["listeners"] = settings.DefaultListener + "://" + config.Listen
+	}
+	node, err := settings.ParseNode(values)
+	return err == nil && !slices.ContainsFunc(node.Clients, func(l settings.Listener) bool { return l.TLS && l.Files.ClientAuth != tls.NoClientCert })
 }
 
 // trimSecret drops what editors put around a secret.

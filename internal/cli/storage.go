@@ -122,9 +122,10 @@ func verifyStore(out io.Writer, store *storage.Store) error {
 	case damaged > 0:
 		return fmt.Errorf("found %d damaged ranges", damaged)
 	case store.Loss().Damage && !store.Identity().Backup:
-		return errors.New("what is there is sound, but the ends of some logs may be missing, through damage or a restore")
+		_, err = fmt.Fprintln(out, "What is there is sound, but the ends of some logs may be missing, through damage or a restore.")
+	default:
+		_, err = fmt.Fprintln(out, "No damage.")
 	}
-	_, err = fmt.Fprintln(out, "No damage.")
 	return err
 }
 

@@ -13,6 +13,9 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
+
+	limit "golang.org/x/time/rate"
 
 	"github.com/troupe-broker/troupe"
 	"github.com/troupe-broker/troupe/internal/console/monitor"
@@ -39,12 +42,15 @@ type Console struct {
 	templates func() *template.Template
 	sessions  sessions
 	scans     chan struct{}
+	// refusals keeps failed logins, which anyone can cause, from flooding the log.
+	refusals limit.Sometimes
 }
 
 // New returns the console for a server that listens on the given address.
 func New(node *troupe.Node, m *monitor.Monitor, address net.Addr) *Console {
 	c := &Console{
 		node: node, monitor: m, loopback: isLoopback(address.String()), scans: make(chan struct{}, maxScans),
+		refusals: limit.Sometimes{Interval: time.Second},
 		// Most nodes are never visited, and need not pay for the parsing.
 		templates: sync.OnceValue(func() *template.Template {
 			return template.Must(template.New("").Funcs(formats()).ParseFS(files, "templates/*.html"))
@@ -61,7 +67,7 @@ func New(node *troupe.Node, m *monitor.Monitor, address net.Addr) *Console {
 	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
 	})
-	c.handler = http.NewCrossOriginProtection().Handler(mux)
+	c.handler = c.CheckHost(http.NewCrossOriginProtection().Handler(mux))
 	return c
 }
 
@@ -90,11 +96,6 @@ func pages() map[string]page {
 
 // ServeHTTP implements http.Handler.
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Another site could otherwise point its own name at 127.0.0.1, and read the answers.
-	if c.loopback && !isLoopback(r.Host) {
-		http.Error(w, "This console listens on loopback, and answers only to localhost or a loopback address.", http.StatusMisdirectedRequest)
-		return
-	}
 	h := w.Header()
 	h.Set("Content-Security-Policy", policy)
 	h.Set("X-Content-Type-Options", "nosniff")
@@ -102,6 +103,18 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Cache-Control", "no-store")
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 	c.handler.ServeHTTP(w, r)
+}
+
+// CheckHost refuses, on loopback, a request for any other host. Another site could
+// otherwise point its own name at 127.0.0.1, and read the answers.
+func (c *Console) CheckHost(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if c.loopback && !isLoopback(r.Host) {
+			http.Error(w, "This port listens on loopback, and answers only to localhost or a loopback address.", http.StatusMisdirectedRequest)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // isLoopback takes a host, with or without a port.

@@ -3,11 +3,14 @@ package console_test
 import (
 	"fmt"
 	"html"
+	"log/slog"
 	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -140,6 +143,22 @@ func TestBeyondLoopbackNeedsALogin(t *testing.T) {
 	}
 	v.get("/login", 200, "has no users yet")
 	v.post("/login", "user=&password=", 401)
+}
+
+func TestFailedLoginsAreSlowedAndLogged(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	wire.Check(t, err)
+	node, err := troupe.Start(t.Context(), troupe.Config{DataDir: t.TempDir(), Logger: slog.New(slog.NewTextHandler(file, nil))})
+	wire.Check(t, err)
+	t.Cleanup(func() { wire.Check(t, node.Close()); wire.Check(t, file.Close()) })
+	v, began := visit(t, node, net.IPv4zero), time.Now()
+	v.post("/login", "user=mistyped-secret&password=wrong", 401)
+	wire.Expect(t, "delayed", time.Since(began) >= 100*time.Millisecond, true)
+	log, err := os.ReadFile(file.Name())
+	wire.Check(t, err)
+	if !strings.Contains(string(log), "refused a console login") || strings.Contains(string(log), "mistyped-secret") {
+		t.Errorf("the log has:\n%s", log)
+	}
 }
 
 func TestACLsApply(t *testing.T) {

@@ -17,6 +17,8 @@ const (
 	sessionLife = 12 * time.Hour
 	// maxSessions is per user, so that nobody can push the others out.
 	maxSessions = 32
+	// failedLoginDelay slows guessing down.
+	failedLoginDelay = 100 * time.Millisecond
 )
 
 type session struct {
@@ -110,6 +112,9 @@ func (c *Console) login(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, next, http.StatusSeeOther)
 			return
 		}
+		// The log gets no user's name, which may be a password in the wrong field.
+		c.refusals.Do(func() { c.node.Actors().Logger.Warn("refused a console login", "client", r.RemoteAddr, "cause", err) })
+		time.Sleep(failedLoginDelay)
 	}
 	v.render("login", struct{ HasUsers bool }{len(users) > 0}, err)
 }
