@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -97,6 +98,7 @@ func (f *moveFlags) decommission(s *session, id int32, mayDrop bool) error {
 	if err != nil {
 		return err
 	}
+	stuck := view.setAsideLeaderless(id)
 	node, plan := view.node(id), view.planner()
 	if node == nil {
 		return exitErrorf(exitNotFound, "the cluster has no node %d", id)
@@ -105,14 +107,42 @@ func (f *moveFlags) decommission(s *session, id int32, mayDrop bool) error {
 	}
 	moves := plan.changes()
 	if f.dryRun {
-		return s.show(moves)
+		return cmp.Or(s.show(moves), stuck)
 	} else if err := f.carryOut(s, view, moves); err != nil {
 		return err
 	}
 	moved := count(len(moves), "partition")
+	if stuck != nil {
+		return cmp.Or(s.report(movesResult{Moves: moves}, "Moved %s off node %d.", moved, id), stuck)
+	}
 	if !node.IsFenced {
 		return s.report(movesResult{Moves: moves}, "Moved %s off node %d. Stop it, and run this again to remove it from the cluster.", moved, id)
 	}
+	if err := s.unregister(id); err != nil {
+		return err
+	}
+	return s.report(movesResult{moves, true}, "Moved %s off node %d, and removed it from the cluster.", moved, id)
+}
+
+// setAsideLeaderless drops from the view those of a node's partitions that cannot
+// be copied, and returns an error that names their topics.
+func (v *clusterView) setAsideLeaderless(id int32) error {
+	var topics []string
+	v.partitions = slices.DeleteFunc(v.partitions, func(p kadm.PartitionDetail) bool {
+		stuck := p.Leader < 0 && slices.Contains(p.Replicas, id)
+		if stuck {
+			topics = append(topics, p.Topic)
+		}
+		return stuck
+	})
+	if len(topics) == 0 {
+		return nil
+	}
+	return exitErrorf(exitUnhealthy, "node %d still holds partitions with no leader to copy from, of %s; "+
+		"start a node that has them, or give them up with `troupe topic delete`, and run this again", id, strings.Join(slices.Compact(topics), ", "))
+}
+
+func (s *session) unregister(id int32) error {
 	response, err := (&kmsg.UnregisterBrokerRequest{BrokerID: id}).RequestWith(s.ctx, s.client)
 	if err == nil {
 		err = refused(kerr.ErrorForCode(response.ErrorCode), orEmpty(response.ErrorMessage))
@@ -120,7 +150,7 @@ func (f *moveFlags) decommission(s *session, id int32, mayDrop bool) error {
 	if err != nil {
 		return fmt.Errorf("cannot remove node %d: %w", id, err)
 	}
-	return s.report(movesResult{moves, true}, "Moved %s off node %d, and removed it from the cluster.", moved, id)
+	return nil
 }
 
 func orEmpty(text *string) string { return *cmp.Or(text, new("")) }
