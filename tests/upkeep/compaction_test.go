@@ -63,6 +63,10 @@ func TestAReplicaThatWasAwayStillLearnsOfDeletesAndAborts(t *testing.T) {
 	c.Stop(away)
 	check(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
 	c.transact(producer, "t", kgo.TryCommit, "kept", "1")
+	c.await(func() string { return "the commit's marker has not landed" }, func() bool { // It follows the reply.
+		ends, err := c.admin.ListEndOffsets(t.Context(), "t")
+		return err == nil && ends["t"][0].Offset == 5
+	})
 	c.write(plain, "t", "gone", "")
 	for round := range 3 { // Each takes a pass, long after the tombstone's time.
 		c.write(plain, "t", "round", fmt.Sprint(round), "end", "1")
