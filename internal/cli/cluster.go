@@ -120,8 +120,7 @@ the node that answered hears from the others, alive or lost.`,
 				row.Gossip = new(map[bool]string{true: "alive", false: "lost"}[slices.Contains(gossip.Alive, b.NodeID)])
 			}
 			if quorum != nil {
-				row.Voter = new(slices.ContainsFunc(quorum.CurrentVoters,
-					func(v kmsg.DescribeQuorumResponseTopicPartitionReplicaState) bool { return v.ReplicaID == b.NodeID }))
+				row.Voter = new(slices.Contains(voters(quorum), b.NodeID))
 			}
 			status.Nodes = append(status.Nodes, row)
 		}
@@ -154,6 +153,19 @@ func (s *session) quorum() *kmsg.DescribeQuorumResponseTopicPartition {
 		return nil
 	}
 	return &response.Topics[0].Partitions[0]
+}
+
+func voters(quorum *kmsg.DescribeQuorumResponseTopicPartition) (ids []int32) {
+	for _, v := range quorum.CurrentVoters {
+		ids = append(ids, v.ReplicaID)
+	}
+	return ids
+}
+
+// unregistered picks the voters that are not nodes. In Kafka they need not be.
+func (v *clusterView) unregistered(voters []int32) []int32 {
+	_, isTroupe := private.Read[private.Gossip](&v.UnknownTags)
+	return slices.DeleteFunc(voters, func(id int32) bool { return !isTroupe || v.node(id) != nil })
 }
 
 type clusterHealth struct {
@@ -189,6 +201,7 @@ They do not make the cluster unhealthy.`,
 		health := clusterHealth{Controller: known(view.ControllerID), NodesDown: view.down()}
 		if quorum := s.quorum(); quorum != nil {
 			health.Controller = known(quorum.LeaderID)
+			health.NodesDown = append(health.NodesDown, view.unregistered(voters(quorum))...)
 		}
 		moving, _ := s.reassignments() // Without them, a replica being added counts as out of sync.
 		for _, p := range view.partitions {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -142,15 +143,28 @@ func (v *clusterView) setAsideLeaderless(id int32) error {
 		"start a node that has them, or give them up with `troupe topic delete`, and run this again", id, strings.Join(slices.Compact(topics), ", "))
 }
 
+// unregister removes a node, and waits until it has lost any vote that it had.
 func (s *session) unregister(id int32) error {
+	const patience = 30 * time.Second
+	hasQuorum := s.quorum() != nil
 	response, err := (&kmsg.UnregisterBrokerRequest{BrokerID: id}).RequestWith(s.ctx, s.client)
 	if err == nil {
 		err = refused(kerr.ErrorForCode(response.ErrorCode), orEmpty(response.ErrorMessage))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot remove node %d: %w", id, err)
+	} else if !hasQuorum {
+		return nil
 	}
-	return nil
+	deadline := time.Now().Add(patience)
+	return await(s.ctx, func() (bool, error) {
+		quorum := s.quorum()
+		gone := quorum != nil && !slices.Contains(voters(quorum), id)
+		if !gone && time.Now().After(deadline) {
+			return false, exitErrorf(exitUnhealthy, "node %d is unregistered, but is still a voter after %s; see `troupe cluster health`", id, patience)
+		}
+		return gone, nil
+	})
 }
 
 func orEmpty(text *string) string { return *cmp.Or(text, new("")) }
