@@ -87,7 +87,7 @@ func (a *controllerActor) start(self *actor.PID) {
 	a.bindDirectory()
 	a.raft, err = raft.NewRawNode(&raft.Config{
 		ID: a.id, Storage: a.log, Applied: a.image.Index,
-		ElectionTick: electionTicks, HeartbeatTick: 1,
+		ElectionTick: electionTicks, HeartbeatTick: 2,
 		MaxSizePerMsg: 256 << 10, MaxInflightMsgs: 16, MaxUncommittedEntriesSize: 64 << 20,
 		CheckQuorum: true, PreVote: true, StepDownOnRemoval: true,
 		Logger: raftLogger{n.Logger},

@@ -81,7 +81,7 @@ func (a *controllerActor) watchMembers() {
 			changes = append(changes, memberChange(raftpb.ConfChangeRemoveNode, id))
 		case kind == raft.ProgressTypePeer && absent:
 			gone = append(gone, id)
-		case kind == raft.ProgressTypeLearner && a.silence(id) < silenceWithRouteClosed && progress.State == tracker.StateReplicate:
+		case kind == raft.ProgressTypeLearner && a.silence(id) < electionTicks/2 && progress.State == tracker.StateReplicate:
 			ready = append(ready, id)
 		}
 	})

@@ -57,3 +57,17 @@ func TestTheRaftLogSurvivesOverwritesAndSnapshots(t *testing.T) {
 	check(t, r.Raft().Save(nil, raftEntries(3, 5, 6)))
 	expectRaft(r, 5, 3, 3)
 }
+
+func TestTheControllersTablesAreMergedAsTheyPileUp(t *testing.T) {
+	t.Parallel()
+	r := expectRaft(newRig(t, 0), 1)
+	var terms []uint64
+	for index := uint64(1); index <= 20; index++ { // Each stop leaves a table.
+		check(t, r.Raft().Save(nil, raftEntries(1, index, index)))
+		terms = append(terms, 1)
+		r = expectRaft(r, 1, terms...)
+	}
+	if tables := len(r.Raft().table.db.Tables()); tables > 2*maxUnmergedTables {
+		t.Errorf("%d tables have piled up", tables)
+	}
+}

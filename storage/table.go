@@ -22,7 +22,10 @@ const chunkBytes = 64 << 10
 // its size and its number of rows.
 const transactionBytes, rowOverheadBytes = 192 << 10, 128
 
-const tableMemBytes = 2 << 20
+const (
+	tableMemBytes     = 2 << 20
+	maxUnmergedTables = 5
+)
 
 // table is a small, long-lived Badger database whose every write is synced.
 type table struct {
@@ -61,7 +64,8 @@ func (t *table) openDB() (err error) {
 		WithSyncWrites(true).
 		WithMemTableSize(tableMemBytes).
 		WithNumMemtables(2).
-		WithNumCompactors(2).
+		WithNumLevelZeroTablesStall(1000).
+		WithNumCompactors(0). // They would poll 40 times a second; tend does their work.
 		WithValueThreshold(2 * chunkBytes).
 		WithValueLogFileSize(32 << 20))
 	return err
@@ -112,7 +116,7 @@ func (t *table) write(changes []change) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.claimLog(); err != nil {
+	if err := t.tend(); err != nil {
 		return err
 	}
 	for len(changes) > 0 {
@@ -134,14 +138,18 @@ func (t *table) write(changes []change) error {
 	return nil
 }
 
-// claimLog gives the write-ahead log its disk blocks, when Badger has begun a new one.
-func (t *table) claimLog() error {
+// tend acts when Badger has begun a new write-ahead log. It gives that its disk
+// blocks, and merges the tables that the earlier ones have become.
+func (t *table) tend() error {
 	entries, err := os.ReadDir(t.dir)
 	for _, entry := range slices.Backward(entries) {
 		if filepath.Ext(entry.Name()) != ".mem" {
 			continue
 		} else if entry.Name() != t.claimed {
 			err = claimBlocks(filepath.Join(t.dir, entry.Name()), tableMemBytes+2*transactionBytes)
+			if err == nil && t.db.Levels()[0].NumTables > maxUnmergedTables {
+				err = t.db.Flatten(1)
+			}
 		}
 		if err == nil {
 			t.claimed = entry.Name()

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	helloSubject  = "troupe.v1.hello"
-	helloInterval = 200 * time.Millisecond
+	helloSubject = "troupe.v1.hello"
+	// Hellos begin at the first interval, and slow down to the last.
+	firstHello, lastHello = 100 * time.Millisecond, 2 * time.Second
 )
 
 // Member is what a running node gossips about itself.
@@ -75,7 +76,8 @@ func startGossip(config Config, conn *nats.Conn) (*Gossip, error) {
 // greet introduces nodes to each other. NATS has already found them, but gossip
 // needs a name to join, at the start and again after a partition.
 func (g *Gossip) greet(conn *nats.Conn, hellos <-chan *nats.Msg) {
-	ticker := time.NewTicker(helloInterval)
+	interval := firstHello
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	tried := make(map[string]bool)
 	for {
@@ -84,6 +86,8 @@ func (g *Gossip) greet(conn *nats.Conn, hellos <-chan *nats.Msg) {
 			return
 		case <-ticker.C:
 			clear(tried)
+			interval = min(interval+interval/8, lastHello)
+			ticker.Reset(interval)
 			_ = conn.Publish(helloSubject, []byte(g.name)) // There will be another.
 		case hello := <-hellos:
 			name := string(hello.Data)

@@ -42,6 +42,7 @@ func TestALoneNodeWithDataGrowsIntoACluster(t *testing.T) {
 	r.awaitPartitions("single", "left with the factor that was chosen", func(p partition) bool { return len(p.Replicas) == 1 })
 
 	r.awaitVoters()
+	r.must(s.producer.UpdateSeedBrokers(r.Addrs()...)) // It may not have heard of the new nodes yet.
 	r.must(first.Kill())
 	s.verify(2)
 	fetched, err := kadm.NewClient(r.client()).FetchOffsets(r.context(), "readers")
