@@ -30,6 +30,8 @@ type consumerGroup struct {
 	changedAt time.Time
 	// hurried holds the members whose rebalance timer is running.
 	hurried map[string]bool
+	// told holds the members that this coordinator has sent their assignment.
+	told map[string]bool
 }
 
 func newConsumerGroup() *consumerGroup {
@@ -43,6 +45,7 @@ func newConsumerGroup() *consumerGroup {
 		holders:     make(tally[assign.Partition]),
 		support:     make(protocolSupport),
 		hurried:     make(map[string]bool),
+		told:        make(map[string]bool),
 	}
 }
 
@@ -96,6 +99,7 @@ func (cg *consumerGroup) applyTombstone(key records.Key) {
 	case records.KindAssignment:
 		cg.countHoldings(key.Member, -1)
 		delete(cg.assignments, key.Member)
+		delete(cg.told, key.Member)
 	default:
 		cg.forgetMember(key.Member)
 	}

@@ -215,7 +215,11 @@ func (c *Coordinator) answerConsumer(g *group, id string, req *heartbeatRequest,
 	resp.HeartbeatIntervalMillis = int32(c.heartbeatInterval(g).Milliseconds())
 	// A client sends every field when it joins, and after an error or a timeout.
 	full := req.RebalanceTimeoutMillis >= 0 && !r.silent && (req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
-	if full || r.epoch != held.Epoch || !slices.Equal(before, held.Assigned) {
+	// Some instead repeat the same short request, so a change within an epoch may
+	// have been lost with a reply: an earlier coordinator's, or one that revoked.
+	doubtful := r.silent && (!cg.told[id] || len(held.Revoking) > 0)
+	if full || doubtful || r.epoch != held.Epoch || !slices.Equal(before, held.Assigned) {
+		cg.told[id] = true
 		resp.Assignment = new(kmsg.ConsumerGroupHeartbeatResponseAssignment)
 		for topic, partitions := range held.Assigned.ByTopic() {
 			resp.Assignment.Topics = append(resp.Assignment.Topics,

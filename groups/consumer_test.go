@@ -119,6 +119,8 @@ func TestAQuietGroupWritesNothingEvenAfterAReload(t *testing.T) {
 	h.compactAndReload()
 	h.advance(sessionTimeout - time.Second)
 	written := len(h.log)
+	// The old coordinator's last reply may have been lost, so the assignment is told once more.
+	h.equal(ask[*heartbeatResponse](h, bareHeartbeat(a)).Assignment != nil, true)
 	resp := ask[*heartbeatResponse](h, bareHeartbeat(a))
 	h.equal(resp, &heartbeatResponse{Version: 1, MemberID: &a.id, MemberEpoch: a.generation, HeartbeatIntervalMillis: 5000})
 	h.equal(len(h.log), written)
