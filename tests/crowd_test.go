@@ -17,14 +17,19 @@ import (
 	"github.com/troupe-broker/troupe/tests/wire"
 )
 
-// A groupProtocol is the options that make a client speak it.
-type groupProtocol []kgo.Opt
+// A groupProtocol is how a client is made to speak it.
+type groupProtocol struct {
+	balancer kgo.Opt
+	// A broker-assigned member of franz-go 1.22 that is refused a connection
+	// dials the same node until it is back, and never asks who took over.
+	followsCoordinator bool
+}
 
 func forEachGroupProtocol(t *testing.T, test func(*testing.T, groupProtocol)) {
 	t.Parallel()
 	for name, protocol := range map[string]groupProtocol{
-		"classic":         {kgo.Balancers(kgo.RangeBalancer())},
-		"broker-assigned": {kgo.ServerSideBalancer()},
+		"classic":         {balancer: kgo.Balancers(kgo.RangeBalancer()), followsCoordinator: true},
+		"broker-assigned": {balancer: kgo.ServerSideBalancer()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -64,7 +69,8 @@ func newCrowd(t *testing.T, cluster *rig.Rig, topic wire.Topic, protocol groupPr
 		t: t, cluster: cluster, name: topic.Name, owners: make(map[tenure]string), read: make(map[string]bool),
 		feeder: cluster.Client(kgo.DefaultProduceTopic(topic.Name), kgo.RecordPartitioner(kgo.RoundRobinPartitioner())),
 		// Offsets start at 0, and a member that finds none skips to the end.
-		options: slices.Concat(cluster.Options(), protocol, []kgo.Opt{
+		options: slices.Concat(cluster.Options(), []kgo.Opt{
+			protocol.balancer,
 			kgo.ConsumerGroup(topic.Name), kgo.ConsumeTopics(topic.Name), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
 			kgo.AutoCommitMarks(), kgo.AutoCommitInterval(100 * time.Millisecond), kgo.HeartbeatInterval(100 * time.Millisecond),
 		}),

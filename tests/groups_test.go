@@ -180,6 +180,9 @@ func TestMembersComeAndDieWhileTheCoordinatorIsKilled(t *testing.T) {
 				// What is fed meanwhile is skipped if a new owner starts too far on.
 				cluster.Await(func(context.Context) error {
 					g.feed(10)
+					if !protocol.followsCoordinator {
+						return nil // It settles once the node is back.
+					}
 					return g.unsettled()
 				})
 			})
