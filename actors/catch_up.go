@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/troupe-broker/troupe/internal/buffers"
+	"github.com/troupe-broker/troupe/internal/sleep"
 	"github.com/troupe-broker/troupe/partitions"
 	"github.com/troupe-broker/troupe/storage"
 )
@@ -58,7 +59,7 @@ func (a *replicaActor) load(read partitions.Read) {
 		result.batches.Release()
 	}
 	if read.Throttled {
-		sleep(a.ctx, time.Duration(float64(size)/float64(rate)*float64(time.Second))-time.Since(began))
+		_ = sleep.For(a.ctx, time.Duration(float64(size)/float64(rate)*float64(time.Second))-time.Since(began)) // Stopping only cuts the throttle short.
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/troupe-broker/troupe/actors/mesh"
+	"github.com/troupe-broker/troupe/internal/sleep"
 	"github.com/troupe-broker/troupe/partitions/controller"
 	"github.com/troupe-broker/troupe/storage"
 )
@@ -76,7 +77,7 @@ func (n *Node) meetOthers(ctx context.Context) (string, error) {
 	expected, chosen := n.Cluster.BootstrapExpect, noNode
 	// Founding alone is safe only after others have had time to be heard.
 	patience := time.Now().Add(2 * time.Second)
-	for report := patience; sleep(ctx, 20*time.Millisecond); {
+	for report := patience; sleep.For(ctx, 20*time.Millisecond) == nil; {
 		members, votes := n.mesh.Members(), 0
 		for _, m := range members {
 			if m.ClusterID != "" {

@@ -269,16 +269,6 @@ func (n *Node) after(delay time.Duration, to *actor.PID, message any) *time.Time
 	return time.AfterFunc(delay, func() { n.send(to, message) })
 }
 
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // rootActor supervises the node's branches.
 type rootActor struct {
 	supervisor

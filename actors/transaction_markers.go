@@ -12,6 +12,7 @@ import (
 	"github.com/troupe-broker/troupe/internal/batch"
 	"github.com/troupe-broker/troupe/internal/coordinator"
 	"github.com/troupe-broker/troupe/internal/fault"
+	"github.com/troupe-broker/troupe/internal/sleep"
 	"github.com/troupe-broker/troupe/partitions"
 	"github.com/troupe-broker/troupe/partitions/controller"
 )
@@ -52,7 +53,7 @@ func (n *Node) deliverMarkers(ctx context.Context, m coordinator.Markers, coordi
 		leaders.Wait()
 		if m.Partitions = failed; len(failed) == 0 {
 			return true
-		} else if fenced && n.superseded(m.TransactionalID, coordinatorEpoch) || !sleep(ctx, backoff) {
+		} else if fenced && n.superseded(m.TransactionalID, coordinatorEpoch) || sleep.For(ctx, backoff) != nil {
 			return false
 		}
 	}

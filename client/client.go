@@ -10,7 +10,6 @@
 package client
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -51,14 +50,4 @@ func clientOptions(cluster Cluster, ours, callers []kgo.Opt) []kgo.Opt {
 func backoff(first time.Duration, failures int) time.Duration {
 	const longest = 5 * time.Second
 	return max(first, min(min(first, longest)<<min(failures-1, 16), longest))
-}
-
-// sleep returns the context's error if that ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // The headers that are added to a record in a dead-letter topic.
@@ -145,7 +147,7 @@ func (f *feeder) revive(e event) error {
 }
 
 func (f *feeder) restartAfter(failures int) error {
-	if sleep(f.revoked, backoff(f.config.Backoff, failures)) != nil {
+	if sleep.For(f.revoked, backoff(f.config.Backoff, failures)) != nil {
 		return errRevoked
 	}
 	f.handler.restart()

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // TopicPartition names one partition.
@@ -73,7 +75,7 @@ func (s *source) resolve(ctx context.Context, position Position, partitions []To
 				offsets[p] = found.Offset
 				continue
 			}
-			if !kerr.IsRetriable(found.Err) || sleep(ctx, metadataAge) != nil {
+			if !kerr.IsRetriable(found.Err) || sleep.For(ctx, metadataAge) != nil {
 				return nil, fmt.Errorf("find an offset in %s: %w", p.label(), found.Err)
 			}
 			break

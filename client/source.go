@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // discoverInterval is how often a consumer with no group looks for new partitions.
@@ -65,7 +67,7 @@ func (s *source) start(ctx context.Context, otherTopics ...string) error {
 }
 
 func (s *source) discover() {
-	for ctx := s.kafka.Context(); sleep(ctx, discoverInterval) == nil; {
+	for ctx := s.kafka.Context(); sleep.For(ctx, discoverInterval) == nil; {
 		if err := s.takeUnread(ctx, Earliest()); err != nil && ctx.Err() == nil {
 			s.config.Logger.Warn("cannot look for new partitions", "error", err)
 		}

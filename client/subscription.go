@@ -12,6 +12,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // SubscriptionConfig tunes a [Subscription]. Only Group is required.
@@ -152,7 +154,7 @@ func (s *Subscription) poll(ctx context.Context) {
 		kafka.AllowRebalance()
 		if err := fetchError(fetches); err != nil && ctx.Err() == nil {
 			s.config.Logger.Error("a subscription cannot read, and will try again", "group", s.config.Group, "error", err)
-			_ = sleep(ctx, s.config.Backoff) // The loop sees to the context.
+			_ = sleep.For(ctx, s.config.Backoff) // The loop sees to the context.
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // Topic describes a topic whose keys are of type K and whose values are of type
@@ -69,7 +71,7 @@ func (t Topic[K, V]) create(ctx context.Context, admin *kadm.Client) error {
 	}
 	for deadline := time.Now().Add(joinPatience); ; {
 		created, err := admin.CreateTopic(ctx, cmp.Or(t.Partitions, -1), cmp.Or(t.Replicas, -1), settings, t.Name)
-		if !errors.Is(err, kerr.InvalidReplicationFactor) || time.Now().After(deadline) || sleep(ctx, metadataAge) != nil {
+		if !errors.Is(err, kerr.InvalidReplicationFactor) || time.Now().After(deadline) || sleep.For(ctx, metadataAge) != nil {
 			return explained(err, created.ErrMessage)
 		}
 	}
@@ -116,7 +118,7 @@ func awaitTopic(ctx context.Context, kafka *kgo.Client, name string, partitions 
 		if err != nil && !kerr.IsRetriable(err) || len(found.Partitions) >= partitions {
 			return found, err
 		}
-		if err := sleep(ctx, metadataAge); err != nil {
+		if err := sleep.For(ctx, metadataAge); err != nil {
 			return found, err
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // transformTries is how many clients in a row may fail before a Transform does.
@@ -120,7 +122,7 @@ func (t *transformer) run(ctx context.Context) error {
 			return err
 		}
 		t.Logger.Warn("a transform failed, and will go on from its last commit", "group", t.Group, "error", err)
-		_ = sleep(ctx, backoff(100*time.Millisecond, t.failures)) // The next session ends with the context.
+		_ = sleep.For(ctx, backoff(100*time.Millisecond, t.failures)) // The next session ends with the context.
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/troupe-broker/troupe/internal/feed"
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // attemptTimeout bounds each try at something that is then tried again. It is
@@ -106,7 +107,7 @@ func (c *cluster) persist(ctx context.Context, try func() error) error {
 			return err
 		}
 		c.complaints.Do(func() { c.logger.Warn("the cluster is not answering as it should; will keep trying", "error", err) })
-		if err := sleep(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
 	}

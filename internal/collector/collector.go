@@ -16,6 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // stopGrace is how long a stopping collector waits to deliver what it has read.
@@ -133,20 +135,11 @@ func unlessStopped(ctx context.Context, err error) error {
 func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	graced, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	unwatch := context.AfterFunc(ctx, func() {
-		_ = sleep(graced, stopGrace) // Either way it is over.
+		_ = sleep.For(graced, stopGrace) // Either way it is over.
 		cancel()
 	})
 	return graced, func() {
 		unwatch()
 		cancel()
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

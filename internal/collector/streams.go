@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/troupe-broker/troupe/internal/feed"
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // maxConnections is how many senders one TCP source serves at once. More wait.
@@ -150,7 +151,7 @@ func (s *streams) serve(ctx context.Context, listener net.Listener) error {
 	for ctx.Err() == nil {
 		if conn, err := listener.Accept(); err == nil {
 			senders.Go(func() { s.receive(ctx, conn) })
-		} else if sleep(ctx, 100*time.Millisecond) == nil { // Most likely there are no descriptors left, which passes.
+		} else if sleep.For(ctx, 100*time.Millisecond) == nil { // Most likely there are no descriptors left, which passes.
 			s.around.Logger.Warn("cannot accept a connection", "error", err)
 		}
 	}

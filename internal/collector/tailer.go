@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/troupe-broker/troupe/internal/feed"
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 const (
@@ -88,7 +89,7 @@ func (t *tailer) run(ctx context.Context) error {
 		} else if t.once {
 			t.warnOfUnendedLines()
 			return nil
-		} else if err := sleep(ctx, pollInterval); err != nil {
+		} else if err := sleep.For(ctx, pollInterval); err != nil {
 			return err
 		}
 	}

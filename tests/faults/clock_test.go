@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 // patience bounds a wait for something that is promised, but not by any time.
@@ -26,7 +28,7 @@ func stopwatch(parent context.Context, limit time.Duration) (ctx context.Context
 	result := make(chan time.Duration, 1)
 	go func() {
 		var elapsed time.Duration
-		for last := time.Now(); elapsed < limit && sleep(ctx, 50*time.Millisecond); last = time.Now() {
+		for last := time.Now(); elapsed < limit && sleep.For(ctx, 50*time.Millisecond) == nil; last = time.Now() {
 			elapsed += time.Duration(float64(time.Since(last)) / overload())
 		}
 		cancel()
@@ -45,23 +47,13 @@ func overload() float64 {
 	return min(max(1, others/float64(runtime.NumCPU())), maxOverload)
 }
 
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // retry repeats an attempt until it succeeds, or ctx ends.
 func retry(ctx context.Context, attempt func(context.Context) error) error {
 	for before := error(nil); ; {
 		err := attempt(ctx)
 		if err == nil {
 			return nil
-		} else if !sleep(ctx, 100*time.Millisecond) {
+		} else if sleep.For(ctx, 100*time.Millisecond) != nil {
 			return errors.Join(before, err) // The last may say only that time ran out.
 		}
 		before = err

@@ -17,6 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
 const (
@@ -105,7 +107,7 @@ func launch(named map[string]func(ctx context.Context, name string)) (stop func(
 	}
 }
 
-func rest(ctx context.Context) bool { return sleep(ctx, rand.N(2*pace)) }
+func rest(ctx context.Context) bool { return sleep.For(ctx, rand.N(2*pace)) == nil }
 
 func pick[T any](from []T) T { return from[rand.N(len(from))] }
 
@@ -257,7 +259,7 @@ func (w *workload) consumeInGroup(ctx context.Context, _ string) {
 func (w *workload) consume(ctx context.Context, read Read, opts ...kgo.Opt) {
 	client := w.client(opts...)
 	defer client.Close()
-	for sleep(ctx, pace/3) {
+	for sleep.For(ctx, pace/3) == nil {
 		for records := client.PollFetches(ctx).RecordIter(); !records.Done(); {
 			read.Record = parseRecord(records.Next())
 			w.history.Read(read)
