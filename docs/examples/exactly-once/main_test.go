@@ -2,14 +2,15 @@ package main
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/tests/wire"
 	"github.com/troupe-broker/troupe/troupetest"
@@ -32,9 +33,21 @@ func TestAJobThatFailsMidwayShowsNothingAndMovesNoOffset(t *testing.T) {
 		wire.Check(t, client.Flush(ctx))
 	}
 	expectOffset := func(want int64) {
-		offsets, err := admin.FetchOffsets(kadm.RequireStable(ctx), job)
-		wire.Check(t, errors.Join(err, offsets.Error()))
-		wire.Expect(t, "committed offset", offsets[input][0].At, want)
+		// The output's marker may be written before the group's. The partition is
+		// named because a fetch of all omits one whose first commit is pending.
+		request := kmsg.NewPtrOffsetFetchRequest()
+		request.Group, request.RequireStable = job, true
+		request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: input, Partitions: []int32{0}}}
+		var fetched kmsg.OffsetFetchResponseTopicPartition
+		wire.Await(t, "a stable offset", func() bool {
+			response, err := request.RequestWith(ctx, client)
+			wire.Check(t, err)
+			wire.Check(t, kerr.ErrorForCode(response.ErrorCode))
+			fetched = response.Topics[0].Partitions[0]
+			return fetched.ErrorCode != kerr.UnstableOffsetCommit.Code
+		})
+		wire.Check(t, kerr.ErrorForCode(fetched.ErrorCode))
+		wire.Expect(t, "committed offset", fetched.Offset, want)
 	}
 
 	write("张三,1,1980-10-09", "李四,0,1985-11-01")
