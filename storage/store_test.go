@@ -172,8 +172,9 @@ func TestAQuietNodeGivesBackItsActiveVolume(t *testing.T) {
 		r.log(0).Trim(8, 8)
 		r.reclaim()
 	}
-	if held := r.sealedBytes(); held > 0 || len(r.volumes) > 1 {
-		t.Errorf("%d volumes are left, holding %d bytes", len(r.volumes), held)
+	left, err := os.ReadDir(r.volumesDir())
+	if held := r.sealedBytes(); err != nil || held > 0 || len(left) > 1 {
+		t.Errorf("%d volumes are left, holding %d bytes: %v", len(left), held, err)
 	}
 	if start, end := r.reopen().log(0).Bounds(); start != 8 || end != 8 {
 		t.Errorf("the emptied log runs from %d to %d, want 8 to 8", start, end)
