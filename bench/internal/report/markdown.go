@@ -12,10 +12,10 @@ import (
 // labelColumns is how many columns of text come before the figures.
 const labelColumns = 2
 
-// Markdown returns the table, then the notes and failures. With two brokers, a
-// last column says how many times better the first one is.
+// Markdown returns the table, then the notes, failures and targets. A last
+// column says how many times better the first broker is than the second.
 func (r *Results) Markdown() string {
-	compared := len(r.Brokers) == 2
+	compared := len(r.Brokers) >= 2
 	header := append([]string{"Scenario", "Metric"}, r.Brokers...)
 	if compared {
 		header = append(header, "Ratio")
@@ -39,7 +39,7 @@ func (r *Results) Markdown() string {
 	writeTable(&out, lines)
 	out.WriteString("\n")
 	if compared {
-		fmt.Fprintf(&out, "- A ratio above 1 favours %s, whether more or less is better.\n", r.Brokers[0])
+		fmt.Fprintf(&out, "- A ratio above 1 favours %s over %s, whether more or less is better.\n", r.Brokers[0], r.Brokers[1])
 	}
 	for _, note := range r.Notes {
 		fmt.Fprintf(&out, "- %s\n", note)
@@ -48,6 +48,7 @@ func (r *Results) Markdown() string {
 		reason, _, _ := strings.Cut(failure.Reason, "\n")
 		fmt.Fprintf(&out, "- **%s failed on %s:** %s\n", failure.Scenario, failure.Broker, reason)
 	}
+	r.writeTargets(&out)
 	return out.String()
 }
 
@@ -88,16 +89,11 @@ func formatRuns(runs Runs) string {
 }
 
 func formatRatio(first, second Runs, better Direction) string {
-	if better == Neutral || len(first) == 0 || len(second) == 0 {
+	times, ok := first.Over(second, better)
+	if !ok {
 		return ""
 	}
-	if better == Lower {
-		first, second = second, first
-	}
-	if second.Median() == 0 {
-		return ""
-	}
-	return Number(first.Median()/second.Median()) + "x"
+	return Number(times) + "x"
 }
 
 // Number formats a value that is not negative: whole and with commas from 100

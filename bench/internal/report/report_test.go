@@ -57,7 +57,7 @@ func TestMarkdownComparesTwoBrokers(t *testing.T) {
 | idle     | CPU (%)     |          0 |  3.00 |        |
 | start    | time (ms)   |        120 |     – |        |
 
-- A ratio above 1 favours Troupe, whether more or less is better.
+- A ratio above 1 favours Troupe over Kafka, whether more or less is better.
 - A note.
 - **start failed on Kafka:** timed out
 `

@@ -20,11 +20,13 @@ const (
 	Neutral Direction = ""
 )
 
-// Results are all the measurements of one invocation.
+// Results are all the measurements of one invocation. The first two brokers are
+// compared, and any others are baselines.
 type Results struct {
 	Brokers  []string  `json:"brokers"`
 	Notes    []string  `json:"notes"`
 	Rows     []*Row    `json:"rows"`
+	Targets  []Target  `json:"targets,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
 }
 
@@ -50,6 +52,16 @@ func (r *Results) Add(scenario, broker string, metric Metric, value float64) {
 		r.Rows = append(r.Rows, &Row{Scenario: scenario, Metric: metric, Runs: map[string]Runs{}})
 	}
 	r.Rows[i].Runs[broker] = append(r.Rows[i].Runs[broker], value)
+}
+
+// Find returns a broker's runs of one metric, or nil if it has none.
+func (r *Results) Find(scenario, broker string, metric Metric) Runs {
+	for _, row := range r.Rows {
+		if row.Scenario == scenario && row.Metric == metric {
+			return row.Runs[broker]
+		}
+	}
+	return nil
 }
 
 // Fail records that a scenario ended in err.

@@ -19,3 +19,15 @@ func (r Runs) Spread() float64 {
 	}
 	return (slices.Max(r) - slices.Min(r)) / 2 / median
 }
+
+// Over returns how many times better the median is than that of other, if the
+// two can be compared. Either may be empty.
+func (r Runs) Over(other Runs, better Direction) (times float64, ok bool) {
+	if better == Neutral || len(r) == 0 || len(other) == 0 {
+		return 0, false
+	}
+	if better == Lower {
+		r, other = other, r
+	}
+	return r.Median() / other.Median(), other.Median() != 0
+}
