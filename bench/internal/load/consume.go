@@ -32,15 +32,15 @@ func (r *reader) readUntil(ctx context.Context, count int64, visit func(*kgo.Rec
 		pollCtx, cancel := context.WithTimeout(ctx, patience)
 		fetches := r.client.PollFetches(pollCtx)
 		cancel()
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("consume, after %d of %d records: %w", r.consumed.Records, count, err)
-		}
 		fetches.EachRecord(func(record *kgo.Record) {
-			r.consumed.add(record.Value)
+			r.consumed.Add(record.Value)
 			if visit != nil {
 				visit(record)
 			}
 		})
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("consume, after %d of %d records: %w", r.consumed.Records, count, err)
+		}
 	}
 	return nil
 }
@@ -57,7 +57,7 @@ func Consume(ctx context.Context, topic Topic, produced Tally, opts ...kgo.Opt) 
 	if err := r.readUntil(ctx, produced.Records, nil); err != nil {
 		return 0, err
 	}
-	return time.Since(start), r.consumed.verify(produced)
+	return time.Since(start), r.consumed.Verify(produced)
 }
 
 // Verify reads the stream's topic and fails unless it holds what the stream
@@ -65,7 +65,7 @@ func Consume(ctx context.Context, topic Topic, produced Tally, opts ...kgo.Opt) 
 func (s *Stream) Verify(ctx context.Context, others ...*Stream) error {
 	produced := s.written
 	for _, other := range others {
-		produced.merge(other.written)
+		produced.Merge(other.written)
 	}
 	_, err := Consume(ctx, s.topic, produced)
 	return err
@@ -99,5 +99,5 @@ func (s *Stream) RunTailed(ctx context.Context, duration time.Duration) (Latenci
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return latencies, r.consumed.verify(s.written)
+	return latencies, r.consumed.Verify(s.written)
 }

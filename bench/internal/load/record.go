@@ -5,15 +5,15 @@
 package load
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"math/rand/v2"
 	"time"
 )
 
 // A value starts with a serial number and the time at which it was due to be
-// sent, so no two are alike. Random bytes fill the rest.
+// sent, so no two are alike. Random bytes or text fill the rest.
 const (
 	serialAt = 0
 	dueAt    = 8
@@ -21,9 +21,7 @@ const (
 
 func randomValue(size int) []byte {
 	value := make([]byte, size)
-	for i := range value {
-		value[i] = byte(rand.Uint32())
-	}
+	_, _ = rand.Read(value) // It never fails.
 	return value
 }
 
@@ -45,19 +43,22 @@ type Tally struct {
 	digest  uint64
 }
 
-func (t *Tally) add(value []byte) {
+// Add counts one record, by its value.
+func (t *Tally) Add(value []byte) {
 	t.Records++
 	t.Bytes += int64(len(value))
 	t.digest += uint64(crc32.Checksum(value, crc32.MakeTable(crc32.Castagnoli)))
 }
 
-func (t *Tally) merge(other Tally) {
+// Merge counts the records of another tally too.
+func (t *Tally) Merge(other Tally) {
 	t.Records += other.Records
 	t.Bytes += other.Bytes
 	t.digest += other.digest
 }
 
-func (t Tally) verify(produced Tally) error {
+// Verify fails unless the tally, of what was consumed, is that of what was produced.
+func (t Tally) Verify(produced Tally) error {
 	if t != produced {
 		return fmt.Errorf("consumed %d records with digest %x, but produced %d with digest %x",
 			t.Records, t.digest, produced.Records, produced.digest)

@@ -5,16 +5,16 @@ import "testing"
 func tallyOf(values ...string) Tally {
 	var tally Tally
 	for _, value := range values {
-		tally.add([]byte(value))
+		tally.Add([]byte(value))
 	}
 	return tally
 }
 
 func TestTallyNoticesEverythingButOrder(t *testing.T) {
 	produced := tallyOf("a", "b")
-	produced.merge(tallyOf("c"))
+	produced.Merge(tallyOf("c"))
 
-	if err := tallyOf("c", "a", "b").verify(produced); err != nil {
+	if err := tallyOf("c", "a", "b").Verify(produced); err != nil {
 		t.Errorf("reordered: %v", err)
 	}
 	for name, consumed := range map[string]Tally{
@@ -23,7 +23,7 @@ func TestTallyNoticesEverythingButOrder(t *testing.T) {
 		"lost and doubled": tallyOf("a", "b", "b"),
 		"altered":          tallyOf("a", "b", "x"),
 	} {
-		if consumed.verify(produced) == nil {
+		if consumed.Verify(produced) == nil {
 			t.Errorf("%s: went unnoticed", name)
 		}
 	}

@@ -35,13 +35,13 @@ func newSender(topic Topic, shape Shape, origin time.Time) *sender {
 		failure: make(chan error, 1),
 	}
 	for range shape.InFlight {
-		s.idle <- &kgo.Record{Topic: topic.Name, Value: randomValue(shape.RecordBytes)}
+		s.idle <- shape.newRecord(topic.Name)
 	}
 	return s
 }
 
-// send deals records to the partitions in turn, numbering them from first.
-func (s *sender) send(ctx context.Context, client *kgo.Client, first int64, limit Limit) error {
+// send numbers records from first, and deals those with no key to the partitions in turn.
+func (s *sender) send(ctx context.Context, client Producer, first int64, limit Limit) error {
 	onDone := s.done // Bound once: a method value allocates.
 	start := time.Since(s.origin)
 	for sent := int64(0); ; sent++ {
@@ -108,6 +108,6 @@ func (s *sender) done(record *kgo.Record, err error) {
 	if s.shape.BatchBytes == 0 || s.acknowledged.Records%batchedSampleStride == 0 {
 		s.latencies = append(s.latencies, time.Since(s.origin)-dueTime(record.Value))
 	}
-	s.acknowledged.add(record.Value)
+	s.acknowledged.Add(record.Value)
 	s.idle <- record
 }

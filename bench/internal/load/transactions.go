@@ -15,8 +15,9 @@ type Transactions struct {
 }
 
 // Transact has each producer commit transactions of one record per partition
-// for the duration, then checks that a read_committed consumer sees them all.
-func Transact(ctx context.Context, topic Topic, producers, recordBytes int, duration time.Duration) (Transactions, error) {
+// for the duration, and calls ended. It then checks that a read_committed
+// consumer sees them all.
+func Transact(ctx context.Context, topic Topic, producers, recordBytes int, duration time.Duration, ended func(records int64)) (Transactions, error) {
 	clients, err := newFleet(ctx, topic.Brokers, producers, func(i int) []kgo.Opt {
 		return []kgo.Opt{
 			kgo.TransactionalID(fmt.Sprintf("%s-%d", topic.Name, i)),
@@ -38,9 +39,10 @@ func Transact(ctx context.Context, topic Topic, producers, recordBytes int, dura
 	result := Transactions{Outcome: outcome}
 	var committed Tally
 	for _, t := range transactors {
-		committed.merge(t.written)
+		committed.Merge(t.written)
 		result.Commits = append(result.Commits, t.commits[1:]...) // The first round is not measured.
 	}
+	ended(committed.Records)
 	_, err = Consume(ctx, topic, committed, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	return result, err
 }
@@ -58,7 +60,7 @@ func (t *transactor) transact(ctx context.Context, client *kgo.Client, topic Top
 	var acknowledged kgo.FirstErrPromise
 	for partition := range int32(topic.Partitions) {
 		value := randomValue(recordBytes)
-		t.written.add(value)
+		t.written.Add(value)
 		client.Produce(ctx, &kgo.Record{Topic: topic.Name, Partition: partition, Value: value}, acknowledged.Promise())
 	}
 	if err := client.Flush(ctx); err != nil {

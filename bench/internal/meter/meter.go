@@ -22,6 +22,12 @@ func Self() Processes { return Processes{os.Getpid()} }
 // CPU returns the user and system time used so far.
 func (p Processes) CPU() (time.Duration, error) { return sum(p, cpuTime) }
 
+// CompilerCPU returns the part of CPU that a JVM's just-in-time compilers used.
+func (p Processes) CompilerCPU() (time.Duration, error) { return sum(p, compilerTime) }
+
+// ReadBytes returns the bytes fetched from storage so far, by reads or through mappings.
+func (p Processes) ReadBytes() (int64, error) { return sum(p, readBytes) }
+
 // AnonymousMemory returns the resident bytes that no file backs. That leaves
 // out the page cache, mapped or not, which the kernel can take back.
 func (p Processes) AnonymousMemory() (int64, error) { return sum(p, anonymousMemory) }
@@ -89,6 +95,18 @@ func (p Processes) SettledMemory(ctx context.Context, quiet, limit time.Duration
 		}
 	}
 	return 0, context.Cause(ctx)
+}
+
+// AwaitQuiet waits until the processes use under a tenth of a core, or until the limit.
+func (p Processes) AwaitQuiet(ctx context.Context, limit time.Duration) error {
+	for start := time.Now(); time.Since(start) < limit && ctx.Err() == nil; {
+		cpu := Growth(p.CPU)
+		time.Sleep(sampleInterval)
+		if used, err := cpu(); err != nil || used < sampleInterval/10 {
+			return err
+		}
+	}
+	return context.Cause(ctx)
 }
 
 // Growth reads a counter now, and returns a function that says how much it has grown since.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +25,24 @@ func cpuTime(pid int) (time.Duration, error) {
 	return time.Duration(used.Nano()), nil
 }
 
+// compilerTime sums the threads that HotSpot names "C1 CompilerThread0" and so on.
+func compilerTime(pid int) (time.Duration, error) {
+	threads, err := procfs.AllThreads(pid)
+	if err != nil {
+		return 0, err
+	}
+	var total time.Duration
+	for _, thread := range threads {
+		if name, err := thread.Comm(); err != nil || !strings.Contains(name, " CompilerThre") {
+			continue // An error means that the thread has ended.
+		}
+		if stat, err := thread.Stat(); err == nil {
+			total += time.Duration(stat.CPUTime() * float64(time.Second))
+		}
+	}
+	return total, nil
+}
+
 func anonymousMemory(pid int) (int64, error) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
@@ -34,12 +53,52 @@ func anonymousMemory(pid int) (int64, error) {
 }
 
 func dirtiedBytes(pid int) (int64, error) {
+	io, err := ioCounters(pid)
+	return int64(io.WriteBytes), err
+}
+
+func readBytes(pid int) (int64, error) {
+	io, err := ioCounters(pid)
+	return int64(io.ReadBytes), err
+}
+
+func ioCounters(pid int) (procfs.ProcIO, error) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
-		return 0, err
+		return procfs.ProcIO{}, err
 	}
-	io, err := process.IO()
-	return int64(io.WriteBytes), err
+	return process.IO()
+}
+
+// Evict drops the files under dir from the page cache, except for pages that a process has mapped.
+func Evict(dir string) error {
+	if err := Flush(dir); err != nil { // Only clean pages can go.
+		return err
+	}
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			err = evictFile(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // A running broker deletes files.
+			return nil
+		}
+		return err
+	})
+}
+
+func evictFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
+}
+
+// FreeBytes returns the space that is left on dir's file system.
+func FreeBytes(dir string) (int64, error) {
+	var info unix.Statfs_t
+	err := unix.Statfs(dir, &info)
+	return int64(info.Bavail * uint64(info.Bsize)), err
 }
 
 // Flush writes out all that is dirty on dir's file system.

@@ -27,7 +27,7 @@ func transactions(ctx context.Context, t *trial, producers int) error {
 	if err != nil {
 		return err
 	}
-	result, err := load.Transact(ctx, topic, producers, 100, t.Duration)
+	result, err := load.Transact(ctx, topic, producers, 100, t.Duration, func(int64) {})
 	if err != nil {
 		return err
 	}
