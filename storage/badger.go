@@ -17,9 +17,9 @@ import (
 )
 
 // leanOptions turns off what none of our databases needs.
-func leanOptions(dir string, logger *slog.Logger) badger.Options {
+func leanOptions(dir string, logger badgerLogger) badger.Options {
 	return badger.DefaultOptions(dir).
-		WithLogger(badgerLogger{logger}).
+		WithLogger(logger).
 		WithMetricsEnabled(false).
 		WithBypassLockGuard(true). // The data directory's lock covers them all.
 		WithCompression(options.None).
@@ -79,9 +79,12 @@ func (t exitTrap) Write(line []byte) (int, error) {
 	return t.output.Write(line)
 }
 
-type badgerLogger struct{ *slog.Logger }
+type badgerLogger struct {
+	*slog.Logger
+	errorLevel slog.Level
+}
 
-func (l badgerLogger) Errorf(format string, args ...any)   { l.logf(slog.LevelWarn, format, args) }
+func (l badgerLogger) Errorf(format string, args ...any)   { l.logf(l.errorLevel, format, args) }
 func (l badgerLogger) Warningf(format string, args ...any) { l.logf(slog.LevelDebug, format, args) }
 func (badgerLogger) Infof(string, ...any)                  {}
 func (badgerLogger) Debugf(string, ...any)                 {}

@@ -185,7 +185,7 @@ func (w *Rewriter) commit() error {
 			}
 		}
 	}
-	v.closeFiles()
+	v.abandon() // Unless it is sealed.
 	v.segments.Add(-1)
 	return errors.Join(err, w.store.flush())
 }

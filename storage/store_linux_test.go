@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -30,21 +31,72 @@ func TestASmallSyncedCommitDirtiesFewPagesEvenAfterLargeOnes(t *testing.T) {
 	}
 }
 
-// Badger alone would meet a full disk with SIGBUS, also while sealing.
-func TestAFullDiskIsAnErrorAndPasses(t *testing.T) {
-	t.Parallel()
+func onSmallDisk(t *testing.T) *rig {
+	t.Helper()
 	dir := t.TempDir()
 	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=100m"); err != nil {
 		t.Skip("mounting a small disk needs root:", err)
 	}
 	t.Cleanup(func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
-	r := openRig(t, Options{Dir: dir, NodeID: 1, Logger: slog.New(slog.DiscardHandler)})
+	return openRig(t, Options{Dir: dir, NodeID: 1, Logger: slog.New(slog.DiscardHandler), sealDelay: time.Nanosecond})
+}
+
+// hog takes all the free space, as another program might, and returns its file.
+func (r *rig) hog() string {
+	r.t.Helper()
+	path := filepath.Join(r.path, "hog")
+	if err := os.WriteFile(path, make([]byte, 100<<20), privateFile); !errors.Is(err, unix.ENOSPC) {
+		r.t.Fatalf("filling the disk: %v", err)
+	}
+	return path
+}
+
+func TestADiskThatFillsWhileATableIsWrittenIsAnError(t *testing.T) {
+	t.Parallel()
+	r := onSmallDisk(t)
+	written := r.fill(0, 3, 100)
+	v := r.synced.active
+	hog := r.hog()
+	if err := v.flush(v.writable); !errors.Is(err, ErrDiskFull) {
+		t.Fatalf("writing the table: %v", err)
+	}
+	r.expect(0, written)
+
+	check(t, os.Remove(hog))
+	r.seal()
+	if r.expect(0, written); !v.sealed.Load() {
+		t.Error("the volume was not sealed once there was room")
+	}
+	r.reopen().expect(0, written)
+}
+
+func TestADiskThatFillsDuringARewriteLosesNothing(t *testing.T) {
+	t.Parallel()
+	r := onSmallDisk(t)
+	written := r.fill(0, 3, 100)
+	r.seal()
+	check(t, os.Remove(r.space.ballast()))
+	var hog string
+	err := r.Rewrite(&r.pool, func(w *Rewriter) error {
+		defer func() { hog = r.hog() }()
+		return w.Copy(t.Context(), Run{Log: r.log(0), Segments: r.log(0).Segments()})
+	})
+	if !errors.Is(err, ErrDiskFull) {
+		t.Errorf("the rewrite: %v", err)
+	}
+	_ = r.tidy() // It closes the unwanted copy, whether or not it can write the catalog.
+	r.expect(0, written)
+	check(t, os.Remove(hog))
+	r.reopen().expect(0, written)
+}
+
+// Badger alone would meet a full disk with SIGBUS, also while sealing.
+func TestAFullDiskIsAnErrorAndPasses(t *testing.T) {
+	t.Parallel()
+	r := onSmallDisk(t)
 	written := r.fill(0, 3, 100)
 
-	hog := filepath.Join(dir, "hog")
-	if err := os.WriteFile(hog, make([]byte, 100<<20), privateFile); !errors.Is(err, unix.ENOSPC) {
-		t.Fatalf("filling the disk: %v", err)
-	}
+	hog := r.hog()
 	r.writer(0).Append(recordAt(3, 1<<20, 0), false)
 	if err := r.writer(0).Flush(); err == nil || !errors.Is(r.Writable(), ErrDiskFull) {
 		t.Errorf("a write got %v, and Writable says %v", err, r.Writable())

@@ -60,7 +60,7 @@ func openTable(dir string, space *space, logger *slog.Logger) (*table, error) {
 
 func (t *table) openDB() (err error) {
 	t.claimed = ""
-	t.db, err = badger.Open(leanOptions(t.dir, t.logger).
+	t.db, err = badger.Open(leanOptions(t.dir, badgerLogger{t.logger, slog.LevelWarn}).
 		WithSyncWrites(true).
 		WithMemTableSize(tableMemBytes).
 		WithNumMemtables(2).

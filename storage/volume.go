@@ -65,7 +65,7 @@ func (v *volume) valuesPath() string { return filepath.Join(v.dir(), "000001.vlo
 func (v *volume) walPath() string    { return filepath.Join(v.indexDir(), "00001.mem") }
 
 func volumeOptions(indexDir, valuesDir string, logger *slog.Logger) badger.Options {
-	return leanOptions(indexDir, logger).
+	return leanOptions(indexDir, badgerLogger{logger, slog.LevelDebug}). // We report a volume's errors ourselves.
 		WithValueDir(valuesDir).
 		WithMemTableSize(memTableBytes).
 		WithNumCompactors(0).

@@ -33,6 +33,7 @@ type activeVolume struct {
 	entries   int
 	logs      map[*Log]struct{} // Those with a segment here.
 	rewritten map[uint64]bool   // The segments that a Rewriter has put here.
+	flushed   bool              // Writing its table has been tried.
 }
 
 // entry is one key and value of a commit.
@@ -54,7 +55,8 @@ func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
 	}
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("create volume %d: %w", v.id, errors.Join(err, v.discard()))
+			v.abandon()
+			err = fmt.Errorf("create volume %d: %w", v.id, errors.Join(err, os.RemoveAll(v.dir())))
 		}
 	}()
 	if err := os.MkdirAll(v.indexDir(), privateDir); err != nil {
@@ -70,13 +72,7 @@ func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
 	if v.witness, err = openWitness(v.dir()); err != nil {
 		return nil, err
 	}
-	return v, errors.Join(v.values.Sync(), syncDir(v.dir()), syncDir(s.volumesDir()))
-}
-
-// discard removes a volume that holds nothing of value.
-func (v *activeVolume) discard() error {
-	v.closeFiles()
-	return errors.Join(v.retire(), os.RemoveAll(v.dir()))
+	return v, errors.Join(v.prepareFlush(), v.values.Sync(), syncDir(v.dir()), syncDir(s.volumesDir()))
 }
 
 func (v *activeVolume) closeFiles() {
@@ -133,20 +129,4 @@ func (v *activeVolume) sync(position int64) error {
 	v.synced.Store(position)
 	v.witness.note(position)
 	return nil
-}
-
-// seal turns the memtable into the volume's index. The value log must be synced.
-func (v *activeVolume) seal() error {
-	if err := v.store.space.ensureSteady(); err != nil {
-		return err
-	}
-	v.closeFiles()
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	db := v.writable
-	if db == nil { // An earlier attempt failed part of the way. A reader will make the index again.
-		return nil
-	}
-	v.db, v.writable = nil, nil // Lets go of the memtable.
-	return errors.Join(db.Close(), v.noteIndex())
 }

@@ -52,7 +52,7 @@ func (s *Store) enlist(v *activeVolume) error {
 	s.mu.Unlock()
 	err := s.flush()
 	if err != nil {
-		v.closeFiles()
+		v.abandon()
 		s.markSealed(v.volume, 0, nil) // Sealed and empty, it goes with the next flush.
 	}
 	return err
