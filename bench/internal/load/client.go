@@ -15,6 +15,8 @@ type Topic struct {
 	Brokers    []string
 	Name       string
 	Partitions int
+	// Options are given to its streams and readers.
+	Options []kgo.Opt
 }
 
 // NewClient returns a client that retries promptly and compresses nothing.

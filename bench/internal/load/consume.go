@@ -19,6 +19,7 @@ type reader struct {
 }
 
 func newReader(topic Topic, opts ...kgo.Opt) (*reader, error) {
+	opts = append(opts, topic.Options...)
 	client, err := NewClient(topic.Brokers, append(opts,
 		kgo.ConsumeTopics(topic.Name),
 		kgo.FetchMaxWait(500*time.Millisecond), // As in Kafka's own consumer.

@@ -84,6 +84,7 @@ type Stream struct {
 func NewStream(ctx context.Context, topic Topic, shape Shape) (*Stream, error) {
 	s := &Stream{topic: topic, shape: shape, origin: time.Now()}
 	opts := append(shape.options(), kgo.WithHooks(&s.batches))
+	opts = append(opts, topic.Options...)
 	var err error
 	s.clients, err = newFleet(ctx, topic.Brokers, shape.Producers, func(int) []kgo.Opt { return slices.Clone(opts) })
 	if err != nil {

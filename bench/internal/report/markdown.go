@@ -48,6 +48,7 @@ func (r *Results) Markdown() string {
 		reason, _, _ := strings.Cut(failure.Reason, "\n")
 		fmt.Fprintf(&out, "- **%s failed on %s:** %s\n", failure.Scenario, failure.Broker, reason)
 	}
+	r.writeBreakdowns(&out)
 	r.writeTargets(&out)
 	return out.String()
 }

@@ -28,6 +28,9 @@ type Results struct {
 	Rows     []*Row    `json:"rows"`
 	Targets  []Target  `json:"targets,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
+
+	Curves     []*Curve     `json:"curves,omitempty"`
+	Breakdowns []*Breakdown `json:"breakdowns,omitempty"`
 }
 
 // A Row is one metric of one scenario, with each broker's runs.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/troupe-broker/troupe/bench/internal/load"
 	"github.com/troupe-broker/troupe/bench/internal/meter"
@@ -24,6 +25,8 @@ type rig struct {
 	cluster *testbed.Cluster // Nil if someone else started it.
 	warmed  map[string]bool  // By family of scenarios.
 	topics  []string         // Left by the latest trial.
+
+	clientOptions []kgo.Opt // Set while a trial is traced.
 }
 
 func newRig(ctx context.Context, bed *testbed.Bed, target Target, setup setup) (*rig, error) {
@@ -31,7 +34,9 @@ func newRig(ctx context.Context, bed *testbed.Bed, target Target, setup setup) (
 	if r.addrs != nil {
 		return r, nil
 	}
-	cluster, err := bed.Prepare(ctx, setup.config(target.broker))
+	config := setup.config(target.broker)
+	config.Env = append(config.Env, target.collector.BrokerEnv()...)
+	cluster, err := bed.Prepare(ctx, config)
 	if err != nil {
 		return nil, err
 	}

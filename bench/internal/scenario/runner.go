@@ -23,6 +23,8 @@ type Options struct {
 	MaxBytes int64         // That one load may store, over all replicas.
 	Rate     int           // Records per second, where the rate is fixed.
 	Dir      string        // Holds the brokers' files.
+
+	warmingUp bool
 }
 
 // A runner keeps at most one cluster alive, so that brokers never compete.
@@ -83,6 +85,7 @@ func (r *runner) runOne(ctx context.Context, s Scenario, target Target) error {
 	}
 	if s.warmsUp && r.options.WarmUp > 0 && !r.rig.warmed[s.family()] {
 		warmUp := r.options
+		warmUp.warmingUp = true
 		warmUp.Duration = warmUp.WarmUp * time.Duration(s.setup.nodes()) // The JVMs take turns on the cores.
 		if target.broker == testbed.Troupe {
 			warmUp.Duration = min(warmUp.WarmUp, nativeWarmUp)
@@ -97,6 +100,10 @@ func (r *runner) runOne(ctx context.Context, s Scenario, target Target) error {
 		return err
 	}
 	for _, m := range measurements {
+		if m.curve != nil {
+			r.results.AddCurve(report.Curve{Scenario: s.Name, Broker: target.Label, Name: m.Name, Points: m.curve})
+			continue
+		}
 		r.results.Add(s.Name, target.Label, m.Metric, m.value)
 		r.progress.Printf("    %s: %s %s", m.Name, report.Number(m.value), m.Unit)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/troupe-broker/troupe/bench/internal/load"
+	"github.com/troupe-broker/troupe/bench/internal/tracing"
 	"github.com/troupe-broker/troupe/internal/testbed"
 )
 
@@ -21,6 +22,8 @@ type Target struct {
 	// These are set only for a cluster that is already running.
 	addrs []string
 	nodes int
+
+	collector *tracing.Collector // Nil unless its brokers trace.
 }
 
 // Started returns a target whose clusters the benchmark starts itself.

@@ -60,7 +60,7 @@ func topicRequest(partitions, replicas int, settings map[string]string) kmsg.Cre
 
 // provide creates the topic and waits until all its partitions are served.
 func (r *rig) provide(ctx context.Context, request kmsg.CreateTopicsRequestTopic, partitions int) (load.Topic, error) {
-	topic := load.Topic{Brokers: r.addrs, Name: request.Topic, Partitions: partitions}
+	topic := load.Topic{Brokers: r.addrs, Name: request.Topic, Partitions: partitions, Options: r.clientOptions}
 	client, err := load.NewClient(r.addrs)
 	if err != nil {
 		return topic, err

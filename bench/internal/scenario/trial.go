@@ -27,10 +27,11 @@ type trial struct {
 type measurement struct {
 	report.Metric
 	value float64
+	curve []report.Point // In place of a value.
 }
 
 func (t *trial) record(name, unit string, better report.Direction, value float64) {
-	t.measurements = append(t.measurements, measurement{report.Metric{Name: name, Unit: unit, Better: better}, value})
+	t.measurements = append(t.measurements, measurement{Metric: report.Metric{Name: name, Unit: unit, Better: better}, value: value})
 }
 
 func (t *trial) recordRate(name, things string, count int64, elapsed time.Duration) {
@@ -44,6 +45,9 @@ func (t *trial) recordTime(name string, took time.Duration) {
 func (t *trial) recordLatencies(name string, latencies load.Latencies) {
 	for _, p := range []float64{50, 99, 99.9} {
 		t.recordTime(fmt.Sprintf("%s p%v", name, p), latencies.Percentile(p))
+	}
+	if curve := report.NewPoints(len(latencies), latencies.Percentile); curve != nil {
+		t.measurements = append(t.measurements, measurement{Metric: report.Metric{Name: name}, curve: curve})
 	}
 }
 
