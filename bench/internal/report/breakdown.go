@@ -87,7 +87,7 @@ func (r *Results) AddBreakdown(b *Breakdown, traced *Results) {
 // breakdownTable has a header, then a line for each percentile of each breakdown.
 func (r *Results) breakdownTable() [][]string {
 	lines := [][]string{slices.Concat([]string{"Scenario", "Broker, until", "Rank", "Total"}, stageNames(), []string{"Whole replication"})}
-	for _, b := range r.sortedBreakdowns() {
+	for _, b := range slices.Concat(r.breakdownsByScenario()...) {
 		labels := []string{b.Scenario, fmt.Sprintf("%s, %s", b.Broker, b.Until)}
 		for _, split := range b.splits() {
 			line := append(labels, split.rank, Number(split.Total))
@@ -104,12 +104,8 @@ func (r *Results) breakdownTable() [][]string {
 	return lines
 }
 
-// sortedBreakdowns puts those of one scenario together.
-func (r *Results) sortedBreakdowns() []*Breakdown {
-	place := func(b *Breakdown) int {
-		return slices.IndexFunc(r.Breakdowns, func(other *Breakdown) bool { return other.Scenario == b.Scenario })
-	}
-	return slices.SortedStableFunc(slices.Values(r.Breakdowns), func(a, b *Breakdown) int { return place(a) - place(b) })
+func (r *Results) breakdownsByScenario() [][]*Breakdown {
+	return groupBy(r.Breakdowns, func(b *Breakdown) string { return b.Scenario })
 }
 
 func (r *Results) breakdownNotes() []string {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -23,7 +24,7 @@ type Point struct {
 // few of them for a percentile to differ from the maximum.
 func NewPoints(samples int, percentile func(float64) time.Duration) (points []Point) {
 	for _, p := range []float64{1, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.99} {
-		if float64(samples)*(100-p) >= 100 {
+		if math.Round(float64(samples)*(100-p)) >= 100 {
 			points = append(points, Point{p, Runs{float64(percentile(p)) / float64(time.Millisecond)}})
 		}
 	}
