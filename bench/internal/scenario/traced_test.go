@@ -1,0 +1,56 @@
+package scenario
+
+import (
+	"bytes"
+	"context"
+	"log"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/troupe-broker/troupe/bench/internal/load"
+	"github.com/troupe-broker/troupe/bench/internal/report"
+	"github.com/troupe-broker/troupe/bench/internal/tracing"
+	"github.com/troupe-broker/troupe/internal/testbed"
+)
+
+func TestATracedPassJoinsEveryStageOnOneNodeAndOnThree(t *testing.T) {
+	tail := func(ctx context.Context, t *trial) error {
+		stream, err := t.newStream(ctx, 2, synced, load.Shape{Producers: 1, RecordBytes: 100, Rate: 500, InFlight: 4})
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		_, err = stream.RunTailed(ctx, t.Duration)
+		return err
+	}
+	scenarios := []Scenario{{Name: "latency/one", setup: tunedNode, run: tail}, {Name: "latency/three", setup: tunedTrio, run: tail}}
+	var file bytes.Buffer
+	collector, err := tracing.NewCollector(t.Context(), &file, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var results report.Results
+	options := Options{Duration: 300 * time.Millisecond, Timeout: 2 * time.Minute, Dir: t.TempDir()}
+	err = Trace(t.Context(), scenarios, []Target{Started(testbed.Troupe)}, options, collector, &results, log.New(t.Output(), "", log.Ltime))
+	if closeErr := collector.Close(); err != nil || closeErr != nil || len(results.Failures) > 0 || len(results.Breakdowns) != 2 {
+		t.Fatalf("errors %v and %v, with results %+v", err, closeErr, results)
+	}
+
+	// A breakdown exists only once each sampled record has all its spans.
+	for i, b := range results.Breakdowns {
+		s, replicated := b.P50, i == 1
+		if b.Until != report.Receipt || b.ClientOnly || min(s.Client, s.Queueing, s.Append+s.Sync) <= 0 || (s.WholeReplication > 0) != replicated {
+			t.Errorf("a stage is missing: %+v", b)
+		}
+		if sum := s.Client + s.Queueing + s.Append + s.Sync + s.Replication + s.Fetch; math.Abs(sum-s.Total) > 1e-6 {
+			t.Errorf("the stages add up to %v: %+v", sum, b)
+		}
+	}
+	for _, operation := range []string{"send", "produce", "queue", "append", "sync", "commit", "replicate", "fetch", "receive"} {
+		if !strings.Contains(file.String(), `"`+operation+" bench-") {
+			t.Errorf("the file has no %s span", operation)
+		}
+	}
+}
