@@ -67,6 +67,11 @@ func (r *Results) Find(scenario, broker string, metric Metric) Runs {
 	return nil
 }
 
+// Failed reports whether a scenario has failed on a broker.
+func (r *Results) Failed(scenario, broker string) bool {
+	return slices.ContainsFunc(r.Failures, func(f Failure) bool { return f.Scenario == scenario && f.Broker == broker })
+}
+
 // Fail records that a scenario ended in err.
 func (r *Results) Fail(scenario, broker string, err error) {
 	r.Failures = append(r.Failures, Failure{Scenario: scenario, Broker: broker, Reason: err.Error()})

@@ -6,25 +6,34 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Scenario is one workload and its measurements.
 type Scenario struct {
 	Name  string
 	About string
+	// Standard scenarios are run when none is named.
+	Standard bool
 
 	setup setup
 	run   func(context.Context, *trial) error
-	// warmsUp gives the scenario an unmeasured run first, unless one of its
-	// family has had that on the same cluster.
-	warmsUp bool
+	// warmUp, if set, is unmeasured load that has a JVM compile what run needs.
+	warmUp func(context.Context, *trial) error
+	// lasts is roughly how long a run takes, if that is not set by its load.
+	lasts time.Duration
+	// workload is set if the scenario counts toward the targets on throughput.
+	workload *workload
+	mode     durability
+	// pacedBy names the scenario at half of whose peak rate this one runs.
+	pacedBy string
 	// needsProcess leaves it out for a cluster that someone else started.
 	needsProcess bool
-	// startsCluster hands it a cluster that has never run.
+	// startsCluster hands it a cluster that may not be running.
 	startsCluster bool
-	// slowOnKafka leaves it out for Kafka, unless it is asked for.
+	// slowOnKafka leaves it out for Kafka, unless it is asked for by name.
 	slowOnKafka bool
-	// troupeOnly leaves it out for Kafka always, since it does not measure the broker.
+	// troupeOnly leaves it out for Kafka always.
 	troupeOnly bool
 }
 
@@ -35,66 +44,81 @@ func (s Scenario) family() string {
 }
 
 // All returns the scenarios in running order. Neighbours with the same setup
-// share a cluster, so those that need it untouched come first.
-func All() []Scenario {
+// share a cluster, so those that need it untouched come first, and those that
+// fill or restart it last. The seed draws the untuned shape.
+func All(seed uint64) []Scenario {
 	return slices.Concat(
 		footprintScenarios(),
-		throughputScenarios("throughput", tunedNode),
-		manyProducersScenarios(),
-		latencyScenarios(),
+		workloadScenarios(tunedNode, seed),
 		groupScenarios(),
-		transactionScenarios(),
 		toolScenarios(),
+		manyPartitionsScenarios(tunedNode),
+		workloadScenarios(tunedTrio, seed),
+		manyPartitionsScenarios(tunedTrio),
+		storedScenarios(),
 		retentionScenarios(),
-		throughputScenarios("replicated", tunedTrio),
 		failoverScenarios(),
 		idlePartitionsScenarios(),
 	)
 }
 
-// inBothModes returns a scenario on a tuned node for each durability.
-func inBothModes(family, about string, run func(context.Context, *trial, durability) error) []Scenario {
-	var scenarios []Scenario
-	for _, mode := range durabilities() {
-		scenarios = append(scenarios, Scenario{
-			Name:    fmt.Sprintf("%s/%s", family, mode),
-			About:   about,
-			setup:   tunedNode,
-			warmsUp: true,
-			run:     func(ctx context.Context, t *trial) error { return run(ctx, t, mode) },
-		})
-	}
-	return scenarios
-}
-
-// Select returns the scenarios that match any pattern, or all if there is none.
-// A name matches if it has each of the pattern's slash-separated parts.
-func Select(patterns []string) ([]Scenario, error) {
-	all := All()
+// Select returns the scenarios that match any pattern, or the standard ones if
+// there is none. A scenario matches if it has each of the pattern's
+// slash-separated parts: those of its name, "all", and perhaps "standard".
+func Select(patterns []string, options Options) ([]Scenario, error) {
 	if len(patterns) == 0 {
-		return all, nil
+		patterns = []string{"standard"}
 	}
+	all := All(options.Seed)
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(all, func(s Scenario) bool { return s.matches(pattern) }) {
-			return nil, fmt.Errorf("no scenario matches %q; see --list", pattern)
+			return nil, fmt.Errorf("no scenario matches %q; see the list command", pattern)
 		}
 	}
-	var selected []Scenario
-	for _, s := range all {
-		if slices.ContainsFunc(patterns, s.matches) {
-			s.slowOnKafka = false // It was asked for.
-			selected = append(selected, s)
+	wanted := map[string]bool{}
+	for i, s := range all {
+		for _, pattern := range patterns {
+			if !s.matches(pattern) {
+				continue
+			}
+			wanted[s.Name] = true
+			if options.Rate == 0 {
+				wanted[s.pacedBy] = true
+			}
+			if pattern != "all" {
+				all[i].slowOnKafka = false
+			}
 		}
 	}
-	return selected, nil
+	return slices.DeleteFunc(all, func(s Scenario) bool { return !wanted[s.Name] }), nil
 }
 
 func (s Scenario) matches(pattern string) bool {
-	parts := strings.Split(s.Name, "/")
+	parts := append(strings.Split(s.Name, "/"), "all")
+	if s.Standard {
+		parts = append(parts, "standard")
+	}
 	for wanted := range strings.SplitSeq(pattern, "/") {
 		if !slices.Contains(parts, wanted) {
 			return false
 		}
 	}
 	return true
+}
+
+// Sizes returns notes on what the options made of the scenarios, which their names do not say.
+func Sizes(scenarios []Scenario, options Options) []string {
+	var notes []string
+	for _, s := range scenarios {
+		switch {
+		case s.matches("untuned"):
+			notes = append(notes, fmt.Sprintf("Untuned is %s.", s.About))
+		case s.matches("partitions"):
+			notes = append(notes, fmt.Sprintf("The partitions scenarios have %d of them.", options.Partitions))
+		case s.matches("stored"):
+			notes = append(notes, fmt.Sprintf("The stored scenarios hold %.3g GB.", float64(options.Stored)/1e9))
+		}
+	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
 }

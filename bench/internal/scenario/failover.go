@@ -28,7 +28,7 @@ func failoverScenarios() []Scenario {
 		{Name: "failover/pause-controller", About: paused + twice, run: failover(pause, true), slowOnKafka: true},
 	}
 	for i := range scenarios {
-		scenarios[i].setup, scenarios[i].needsProcess = tunedTrio, true
+		scenarios[i].setup, scenarios[i].needsProcess, scenarios[i].lasts = failingTrio, true, 15*time.Second
 	}
 	return scenarios
 }

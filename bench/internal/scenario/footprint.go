@@ -37,13 +37,13 @@ func startup(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	t.recordTime("exec to first write", time.Since(start))
+	t.recordTime(firstWrite, time.Since(start))
 	stream.Close()
 	t.recordIdleMemory(ctx)
 	return nil
 }
 
-// awaitListener waits until the lone node accepts connections.
+// awaitListener waits until the first node accepts connections.
 func (r *rig) awaitListener(ctx context.Context) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -67,7 +67,7 @@ func (t *trial) recordIdleMemory(ctx context.Context) {
 }
 
 func memoryAfterLoad(ctx context.Context, t *trial) error {
-	stream, err := t.newStream(ctx, loadPartitions, synced, flood(kib))
+	stream, err := t.newStream(ctx, loadPartitions, synced, plain())
 	if err != nil {
 		return err
 	}

@@ -12,17 +12,20 @@ import (
 
 func groupScenarios() []Scenario {
 	return []Scenario{
-		{Name: "commits", About: "64 groups, each with one synced offset commit in flight", setup: tunedNode, warmsUp: true, run: commits},
-		{Name: "settle", About: "until 100 new members share 1,000 partitions evenly, by each protocol", setup: tunedNode, run: settle},
+		{Name: "commits", About: "64 groups, each with one synced offset commit in flight", setup: tunedNode, warmUp: commits, run: commits},
+		{Name: "settle", About: "until 100 new members share 1,000 partitions evenly, by each protocol", setup: tunedNode, lasts: 20 * time.Second, run: settle},
 	}
 }
 
 func commits(ctx context.Context, t *trial) error {
+	if err := t.matchCoordinators(ctx, synced); err != nil {
+		return err
+	}
 	topic, err := t.newTopic(ctx, 1, synced)
 	if err != nil {
 		return err
 	}
-	recordCPU := t.meterCPU("commit", "commits")
+	recordCPU := t.meterCPU("", "commits")
 	outcome, err := load.CommitOffsets(ctx, topic, 64, t.Duration)
 	if err != nil {
 		return err
@@ -35,6 +38,9 @@ func commits(ctx context.Context, t *trial) error {
 
 // settle warms up by itself, because its topic is too slow to make twice.
 func settle(ctx context.Context, t *trial) error {
+	if err := t.matchCoordinators(ctx, synced); err != nil {
+		return err
+	}
 	topic, err := t.newTopic(ctx, 1000, synced)
 	if err != nil {
 		return err

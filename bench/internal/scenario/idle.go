@@ -14,6 +14,7 @@ func idlePartitionsScenarios() []Scenario {
 		About:        "CPU of three nodes that each hold a replica of 10,000 idle partitions",
 		setup:        defaultTrio,
 		needsProcess: true,
+		lasts:        30 * time.Second,
 		slowOnKafka:  true,
 		run:          idlePartitions,
 	}}
@@ -44,6 +45,6 @@ func idlePartitions(ctx context.Context, t *trial) error {
 		}
 		busiest = max(busiest, used)
 	}
-	t.record("busiest node's CPU", "% of a core", report.Lower, 100*busiest.Seconds()/t.Duration.Seconds())
+	t.record("busiest node's CPU", coreShare, report.Lower, 100*busiest.Seconds()/t.Duration.Seconds())
 	return nil
 }

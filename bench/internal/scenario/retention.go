@@ -20,17 +20,17 @@ const (
 func retentionScenarios() []Scenario {
 	return []Scenario{{
 		Name: "retention", About: "30 GB through a topic that keeps 2 GB, beside 4 GB into one that keeps all",
-		setup: retainingNode, needsProcess: true, troupeOnly: true, run: throughRetention,
+		setup: retainingNode, needsProcess: true, troupeOnly: true, lasts: 3 * time.Minute, run: throughRetention,
 	}}
 }
 
 func throughRetention(ctx context.Context, t *trial) error {
-	unlimited, err := t.newStream(ctx, loadPartitions, synced, flood(kib))
+	unlimited, err := t.newStream(ctx, loadPartitions, synced, plain())
 	if err != nil {
 		return err
 	}
 	defer unlimited.Close()
-	baseline, err := unlimited.Run(ctx, load.Limit{Duration: t.Timeout, Bytes: 2 * retainedBytes})
+	baseline, err := unlimited.Run(ctx, load.Limit{Bytes: 2 * retainedBytes})
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func throughRetention(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	stream, err := load.NewStream(ctx, topic, flood(kib))
+	stream, err := load.NewStream(ctx, topic, plain())
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func throughRetention(ctx context.Context, t *trial) error {
 	var latencies load.Latencies
 	var elapsed time.Duration
 	for round := 1; round <= retentionRounds; round++ {
-		produced, err := stream.Run(ctx, load.Limit{Duration: t.Timeout, Bytes: retainedBytes})
+		produced, err := stream.Run(ctx, load.Limit{Bytes: retainedBytes})
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,9 @@ import (
 	"github.com/troupe-broker/troupe/internal/testbed"
 )
 
+// quietLimit is how long a cluster may take to finish its background work after a trial.
+const quietLimit = 2 * time.Second
+
 // A rig is a cluster that scenarios use one after another.
 type rig struct {
 	bed     *testbed.Bed
@@ -23,14 +26,16 @@ type rig struct {
 	setup   setup
 	addrs   []string
 	cluster *testbed.Cluster // Nil if someone else started it.
-	warmed  map[string]bool  // By family of scenarios.
-	topics  []string         // Left by the latest trial.
+	topics  []string         // Made by the present trial.
+	stock   *stock           // Nil until a trial makes one.
+	// coordinators is the durability that Kafka's own topics were last given.
+	coordinators durability
 
 	clientOptions []kgo.Opt // Set while a trial is traced.
 }
 
 func newRig(ctx context.Context, bed *testbed.Bed, target Target, setup setup) (*rig, error) {
-	r := &rig{bed: bed, broker: target.broker, setup: setup, addrs: target.addrs, warmed: map[string]bool{}}
+	r := &rig{bed: bed, broker: target.broker, setup: setup, addrs: target.addrs, coordinators: cached}
 	if r.addrs != nil {
 		return r, nil
 	}
@@ -44,9 +49,30 @@ func newRig(ctx context.Context, bed *testbed.Bed, target Target, setup setup) (
 	return r, nil
 }
 
-// try runs the scenario once.
-func (r *rig) try(ctx context.Context, s Scenario, options Options) ([]measurement, error) {
+// warm runs the loads in turn, briefly and unmeasured, for the duration.
+func (r *rig) warm(ctx context.Context, loads []Scenario, duration time.Duration, options Options) error {
+	options.warmingUp, options.MaxBytes = true, options.MaxBytes/2
+	if err := r.restore(ctx); err != nil {
+		return err
+	}
+	for i, start := 0, time.Now(); time.Since(start) < duration; i++ {
+		options.Duration = min(duration, 2*time.Second)
+		if _, err := r.try(ctx, loads[i%len(loads)], options, nil); err != nil {
+			return err
+		}
+	}
+	if err := r.settle(ctx, options.Dir); err != nil {
+		return err
+	}
+	return ignoreUnsupported(r.processes().AwaitQuiet(ctx, 5*quietLimit)) // The compilers work off their queues.
+}
+
+// try runs the scenario once, while the bystanders ought to be idle.
+func (r *rig) try(ctx context.Context, s Scenario, options Options, bystanders meter.Processes) ([]measurement, error) {
 	limit := options.Duration + options.Timeout
+	if s.lasts > 0 && !options.warmingUp {
+		limit *= 10
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not done after %v", limit))
 	defer cancel()
 	if !s.startsCluster {
@@ -54,50 +80,94 @@ func (r *rig) try(ctx context.Context, s Scenario, options Options) ([]measureme
 			return nil, err
 		}
 	}
-	// What earlier work left dirty must not be written at this trial's cost.
-	if err := meter.Flush(options.Dir); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		return nil, err
-	}
 	runtime.GC()
 
-	t := &trial{rig: r, Options: options}
-	if err := s.run(ctx, t); err != nil {
+	t := &trial{rig: r, Options: options, bystanders: bystanders}
+	if err := errors.Join(s.run(ctx, t), t.meterErr); err != nil {
 		return nil, err
 	}
-	return t.measurements, t.meterErr
+	if err := r.restore(ctx); err != nil { // The trial may have killed a node.
+		return nil, err
+	}
+	if err := r.deleteTopics(ctx); err != nil || options.warmingUp {
+		return t.measurements, err
+	}
+	return t.measurements, r.settle(ctx, options.Dir)
 }
 
-// restore brings every node up and removes what the latest trial stored.
+// restore brings every node up.
 func (r *rig) restore(ctx context.Context) error {
-	if r.cluster != nil {
-		if err := r.cluster.Start(); err != nil {
-			return err
-		}
-		if err := r.cluster.WaitReady(ctx); err != nil {
-			return err
-		}
-	}
-	if len(r.topics) == 0 {
+	if r.cluster == nil {
 		return nil
 	}
-	if err := r.deleteTopics(ctx); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	if err := r.cluster.Start(); err != nil {
 		return err
 	}
-	return sleep(ctx, 500*time.Millisecond) // Brokers remove the files in the background.
+	return r.cluster.WaitReady(ctx)
+}
+
+// settle keeps the next trial from paying for this one's deleted files and dirty pages.
+func (r *rig) settle(ctx context.Context, dir string) error {
+	if err := sleep(ctx, deleteDelay); err != nil {
+		return err
+	}
+	return errors.Join(ignoreUnsupported(r.processes().AwaitQuiet(ctx, quietLimit)), ignoreUnsupported(meter.Flush(dir)))
 }
 
 func (r *rig) deleteTopics(ctx context.Context) error {
-	client, err := load.NewClient(r.addrs)
+	if len(r.topics) == 0 {
+		return nil
+	}
+	return r.administer(func(admin *kadm.Client) error {
+		deleted, err := admin.DeleteTopics(ctx, r.topics...)
+		if err := errors.Join(err, deleted.Error()); err != nil {
+			return fmt.Errorf("delete topics %v: %w", r.topics, err)
+		}
+		r.topics = nil
+		return nil
+	})
+}
+
+// administer lends use a client.
+func (r *rig) administer(use func(*kadm.Client) error) error {
+	// A broker that is making thousands of partitions is slow to answer.
+	const patience = 2 * time.Minute
+	client, err := load.NewClient(r.addrs, kgo.RequestTimeoutOverhead(patience))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	deleted, err := kadm.NewClient(client).DeleteTopics(ctx, r.topics...)
-	if err := errors.Join(err, deleted.Error()); err != nil {
-		return fmt.Errorf("delete topics %v: %w", r.topics, err)
+	admin := kadm.NewClient(client)
+	admin.SetTimeoutMillis(int32(patience.Milliseconds()))
+	return use(admin)
+}
+
+// alter changes settings, and gives the nodes time to apply them.
+func (r *rig) alter(ctx context.Context, change func(*kadm.Client) (kadm.AlterConfigsResponses, error)) error {
+	return r.administer(func(admin *kadm.Client) error {
+		responses, err := change(admin)
+		for _, response := range responses {
+			err = errors.Join(err, response.Err)
+		}
+		if err != nil {
+			return fmt.Errorf("change settings: %w", err)
+		}
+		return errors.Join(sleep(ctx, 500*time.Millisecond), ignoreUnsupported(r.processes().AwaitQuiet(ctx, 5*quietLimit)))
+	})
+}
+
+// matchCoordinators gives the topics of offsets and transactions the durability
+// on a Kafka of ours. Troupe always syncs them.
+func (r *rig) matchCoordinators(ctx context.Context, mode durability) error {
+	if r.cluster == nil || r.broker != testbed.Kafka || r.coordinators == mode {
+		return nil
 	}
-	r.topics = nil
-	return nil
+	r.coordinators = mode
+	return r.alter(ctx, func(admin *kadm.Client) (kadm.AlterConfigsResponses, error) {
+		return admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.flush.interval.messages", Value: new(mode.flushInterval())}})
+	})
 }
 
 // processes returns the brokers' processes, if they are ours.
@@ -107,7 +177,9 @@ func (r *rig) processes() meter.Processes {
 	}
 	var pids meter.Processes
 	for _, node := range r.cluster.Nodes {
-		pids = append(pids, node.PID())
+		if node.Running() {
+			pids = append(pids, node.PID())
+		}
 	}
 	return pids
 }
@@ -129,8 +201,8 @@ func (r *rig) close() error {
 	if r.cluster != nil {
 		return r.cluster.Close()
 	}
-	if len(r.topics) == 0 {
-		return nil
+	if r.stock != nil {
+		r.topics = append(r.topics, r.stock.topic.Name)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()

@@ -14,6 +14,9 @@ import (
 // groupHeartbeat is short so that a rebalance is mostly work, not waiting.
 const groupHeartbeat = 100 * time.Millisecond
 
+// deleteDelay is how often Kafka looks for deleted topics. At zero it would do little else.
+const deleteDelay = 100 * time.Millisecond
+
 // A setup is a kind of cluster.
 type setup int
 
@@ -23,15 +26,27 @@ const (
 	defaultTrio
 	tunedTrio
 	retainingNode
+	storingNode // A tuned node of its own, for it is filled.
+	failingTrio // A tuned trio of its own, for its nodes are killed.
 )
 
 // nodes returns the cluster's size, which is also its topics' replication factor.
 func (s setup) nodes() int {
-	if s == defaultTrio || s == tunedTrio {
+	if s == defaultTrio || s == tunedTrio || s == failingTrio {
 		return 3
 	}
 	return 1
 }
+
+func (s setup) size() string {
+	if s.nodes() == 1 {
+		return "1-node"
+	}
+	return fmt.Sprintf("%d-nodes", s.nodes())
+}
+
+// disposable reports whether each run needs a new cluster.
+func (s setup) disposable() bool { return s == defaultNode || s == defaultTrio || s == retainingNode }
 
 func (s setup) config(broker testbed.Broker) testbed.Config {
 	config := testbed.Config{Broker: broker, Nodes: s.nodes(), JVMOptions: testbed.ProductionJVMOptions()}
@@ -50,8 +65,6 @@ func (s setup) config(broker testbed.Broker) testbed.Config {
 	}
 	if broker == testbed.Kafka {
 		maps.Copy(config.Settings, map[string]string{
-			// Troupe always syncs offsets and transaction state. Other topics override this.
-			"log.flush.interval.messages": "1",
 			// The system tunes the socket buffers, in place of a fixed 64 or 100 KiB.
 			"socket.send.buffer.bytes":            "-1",
 			"socket.receive.buffer.bytes":         "-1",
@@ -60,7 +73,8 @@ func (s setup) config(broker testbed.Broker) testbed.Config {
 			// Assign as soon as members change, not at most once a second.
 			"group.consumer.assignment.interval.ms": "0",
 			// Free the disk as soon as a scenario's topic is deleted.
-			"log.segment.delete.delay.ms": "0",
+			"log.segment.delete.delay.ms": fmt.Sprint(deleteDelay.Milliseconds()),
+			"log.initial.task.delay.ms":   "1000",
 		})
 	}
 	return config
@@ -78,14 +92,16 @@ const (
 func durabilities() []durability { return []durability{cached, synced} }
 
 func (d durability) topicSettings(broker testbed.Broker) map[string]string {
-	switch {
-	case broker == testbed.Kafka && d == synced:
-		return map[string]string{"flush.messages": "1"}
-	case broker == testbed.Kafka:
-		return map[string]string{"flush.messages": fmt.Sprint(int64(math.MaxInt64))}
-	case d == cached:
-		return map[string]string{"write.caching": "true"}
-	default:
-		return map[string]string{}
+	if broker == testbed.Kafka {
+		return map[string]string{"flush.messages": d.flushInterval()}
 	}
+	return map[string]string{"write.caching": fmt.Sprint(d == cached)}
+}
+
+// flushInterval returns after how many records Kafka syncs a partition.
+func (d durability) flushInterval() string {
+	if d == synced {
+		return "1"
+	}
+	return fmt.Sprint(int64(math.MaxInt64))
 }

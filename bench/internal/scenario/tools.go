@@ -25,8 +25,8 @@ const lineBytes = 100
 
 func toolScenarios() []Scenario {
 	return []Scenario{
-		{Name: "tools/kcat", About: "troupe produce and consume beside kcat, on a 1 GB file of 100 B lines", setup: tunedNode, troupeOnly: true, run: besideKcat},
-		{Name: "tools/flume", About: "troupe collect beside Flume, on a 400 MB file of 100 B lines", setup: tunedNode, troupeOnly: true, run: besideFlume},
+		{Name: "tools/kcat", About: "troupe produce and consume beside kcat, on a 1 GB file of 100 B lines", setup: tunedNode, troupeOnly: true, lasts: time.Minute, run: besideKcat},
+		{Name: "tools/flume", About: "troupe collect beside Flume, on a 400 MB file of 100 B lines", setup: tunedNode, troupeOnly: true, lasts: time.Minute, run: besideFlume},
 	}
 }
 

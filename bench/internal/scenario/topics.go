@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -70,15 +71,23 @@ func (r *rig) provide(ctx context.Context, request kmsg.CreateTopicsRequestTopic
 		return topic, err
 	}
 	r.topics = append(r.topics, topic.Name)
-	return topic, poll(ctx, func() error {
-		ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic.Name)
-		if err := errors.Join(err, ends.Error()); err != nil {
-			return fmt.Errorf("topic %s is not served: %w", topic.Name, err)
-		}
-		if served := len(ends[topic.Name]); served < partitions {
-			return fmt.Errorf("topic %s has %d of its %d partitions", topic.Name, served, partitions)
-		}
-		return nil
+	return topic, r.awaitServed(ctx, topic)
+}
+
+func (r *rig) awaitServed(ctx context.Context, topic load.Topic) error {
+	return r.administer(func(admin *kadm.Client) error {
+		return poll(ctx, func() error {
+			asked := time.Now()
+			ends, err := admin.ListEndOffsets(ctx, topic.Name)
+			if err = errors.Join(err, ends.Error()); err == nil && len(ends[topic.Name]) < topic.Partitions {
+				err = fmt.Errorf("it has %d of its %d partitions", len(ends[topic.Name]), topic.Partitions)
+			}
+			if err == nil {
+				return nil
+			}
+			// Asking about thousands of partitions is work, which must not starve their making.
+			return errors.Join(fmt.Errorf("topic %s is not served: %w", topic.Name, err), sleep(ctx, min(time.Since(asked), time.Second)))
+		})
 	})
 }
 

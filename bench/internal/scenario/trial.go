@@ -8,6 +8,7 @@ import (
 	"github.com/troupe-broker/troupe/bench/internal/load"
 	"github.com/troupe-broker/troupe/bench/internal/meter"
 	"github.com/troupe-broker/troupe/bench/internal/report"
+	"github.com/troupe-broker/troupe/internal/testbed"
 )
 
 const (
@@ -19,6 +20,7 @@ const (
 type trial struct {
 	*rig
 	Options
+	bystanders meter.Processes // Of the other clusters.
 
 	measurements []measurement
 	meterErr     error
@@ -38,6 +40,11 @@ func (t *trial) recordRate(name, things string, count int64, elapsed time.Durati
 	t.record(name, things+"/s", report.Higher, float64(count)/elapsed.Seconds())
 }
 
+func (t *trial) recordThroughput(done load.Tally, elapsed time.Duration) {
+	t.recordRate(throughput, "records", done.Records, elapsed)
+	t.record("values", "MB/s", report.Higher, float64(done.Bytes)/1e6/elapsed.Seconds())
+}
+
 func (t *trial) recordTime(name string, took time.Duration) {
 	t.record(name, "ms", report.Lower, float64(took)/float64(time.Millisecond))
 }
@@ -54,10 +61,15 @@ func (t *trial) recordLatencies(name string, latencies load.Latencies) {
 // metered reports whether a meter gave a reading. One that this system or
 // cluster cannot give is left out; any other error fails the trial at its end.
 func (t *trial) metered(err error) bool {
-	if !errors.Is(err, errors.ErrUnsupported) {
-		t.meterErr = errors.Join(t.meterErr, err)
-	}
+	t.meterErr = errors.Join(t.meterErr, ignoreUnsupported(err))
 	return err == nil
+}
+
+func ignoreUnsupported(err error) error {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }
 
 // recordMemory records a meter's reading of bytes, if there is one.
@@ -67,17 +79,46 @@ func (t *trial) recordMemory(name string, read func() (int64, error)) {
 	}
 }
 
+// meterMemory starts sampling memory. The function that it returns records the peak.
+func (t *trial) meterMemory() func() {
+	stop := t.processes().PeakMemory()
+	return func() { t.recordMemory(peakMemory, stop) }
+}
+
 // meterCPU starts counting CPU time. The function that it returns records what
-// the phase cost, given how many things were done in it.
+// the phase cost, given how many things were done in it. The main phase of a
+// trial has no name. What a JVM spends on compiling is counted apart, as a
+// broker that has run for days spends none.
 func (t *trial) meterCPU(phase, things string) func(count int64) {
-	brokerCPU, generatorCPU := meter.Growth(t.processes().CPU), meter.Growth(meter.Self().CPU)
+	brokers := t.processes()
+	compilerCPU, brokerCPU := meter.Growth(brokers.CompilerCPU), meter.Growth(brokers.CPU)
+	generatorCPU, bystanderCPU := meter.Growth(meter.Self().CPU), meter.Growth(t.bystanders.CPU)
+	start := time.Now()
 	return func(count int64) {
-		if used, err := brokerCPU(); t.metered(err) {
-			t.record(phase+" per broker CPU-second", things, report.Higher, float64(count)/used.Seconds())
-			t.record(phase+": broker CPU", "s", report.Neutral, used.Seconds())
+		elapsed := time.Since(start)
+		recordShare := func(name string, used time.Duration) {
+			if phase == "" {
+				t.record(name, coreShare, report.Neutral, 100*used.Seconds()/elapsed.Seconds())
+			}
+		}
+		used, err := brokerCPU()
+		compiling, compilerErr := compilerCPU()
+		if t.metered(errors.Join(err, compilerErr)) {
+			// Threads are timed in coarse ticks, and take their time with them when they end.
+			if compiling = max(compiling, 0); compiling < used {
+				used -= compiling
+			}
+			t.record(phase+perCPUSecond, things, report.Higher, float64(count)/used.Seconds())
+			recordShare("broker CPU", used)
+			if t.broker == testbed.Kafka {
+				recordShare(compilers, compiling)
+			}
 		}
 		if used, err := generatorCPU(); t.metered(err) {
-			t.record(phase+": generator CPU", "s", report.Neutral, used.Seconds())
+			recordShare("generator CPU", used)
+		}
+		if used, err := bystanderCPU(); err == nil { // One that has died fails its own next trial.
+			recordShare(bystanders, used)
 		}
 	}
 }
