@@ -19,7 +19,7 @@ func newCommand() *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	command.AddCommand(newCompareCommand(), newListCommand())
+	command.AddCommand(newCompareCommand(), newListCommand(), newReportCommand())
 	return command
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/troupe-broker/troupe/bench/internal/report"
 	"github.com/troupe-broker/troupe/bench/internal/scenario"
+	"github.com/troupe-broker/troupe/bench/internal/tracing"
 	"github.com/troupe-broker/troupe/internal/testbed"
 )
 
@@ -28,6 +30,8 @@ type flags struct {
 	only    string
 	brokers []string
 	out     string
+
+	trace traceFlags
 }
 
 func newCompareCommand() *cobra.Command {
@@ -61,6 +65,7 @@ the standard ones are run.`,
 	set.Int64Var(&f.Stored, "stored", 20e9, "`bytes` that each broker holds in the stored scenarios")
 	set.IntVar(&f.Partitions, "partitions", 10_000, "how many there are in the partitions scenarios")
 	set.StringVar(&f.Dir, "dir", "", "where brokers keep their data (default: the user's cache directory)")
+	f.trace.addTo(set)
 	addSeedFlag(command, &f.Options)
 	command.MarkFlagsMutuallyExclusive("only", "brokers")
 	return command
@@ -88,7 +93,10 @@ func (f *flags) run(ctx context.Context, patterns []string, stdout, stderr io.Wr
 		return f.write(results)
 	}
 	progress := log.New(stderr, "", log.Ltime)
-	err = scenario.Run(ctx, scenarios, targets, f.Options, results, progress)
+	err = f.trace.collect(ctx, f.out, func(collector *tracing.Collector) error {
+		f.Collector = collector
+		return scenario.Run(ctx, scenarios, targets, f.Options, results, progress)
+	})
 	if err == nil && len(results.Failures) > 0 {
 		err = errors.New("some scenarios failed")
 	}
@@ -159,10 +167,12 @@ func (f *flags) notes(scenarios []scenario.Scenario) []string {
 
 func (f *flags) write(results *report.Results) error {
 	encoded, err := json.MarshalIndent(results, "", "  ")
-	if err != nil {
+	var page bytes.Buffer
+	if err := errors.Join(err, results.HTML(&page)); err != nil {
 		return err
 	}
 	return errors.Join(
+		os.WriteFile(filepath.Join(f.out, "report.html"), page.Bytes(), 0o666),
 		os.WriteFile(filepath.Join(f.out, "results.md"), []byte(results.Markdown()), 0o666),
 		os.WriteFile(filepath.Join(f.out, "results.json"), append(encoded, '\n'), 0o666),
 	)

@@ -71,17 +71,11 @@ type rankedSplit struct {
 
 func (b *Breakdown) splits() []rankedSplit { return []rankedSplit{{"p50", b.P50}, {"p99", b.P99}} }
 
-// AddBreakdown records b. The traced run's own results are not added, but the
-// first of them that compares brokers is set beside the untraced runs'.
-func (r *Results) AddBreakdown(b *Breakdown, traced *Results) {
-	for _, row := range traced.Rows {
-		untraced := r.Find(b.Scenario, b.Broker, row.Metric)
-		if row.Scenario == b.Scenario && row.Better != Neutral && untraced != nil {
-			b.Distortion = &Distortion{row.Metric, row.Runs[b.Broker].Median(), untraced.Median()}
-			break
-		}
-	}
-	r.Breakdowns = append(r.Breakdowns, b)
+const tracingPrefix = "Tracing "
+
+// FailTracing records that a traced run ended in err. The scenario's measured runs still count.
+func (r *Results) FailTracing(scenario, broker string, err error) {
+	r.Fail(tracingPrefix+scenario, broker, err)
 }
 
 // breakdownTable has a header, then a line for each percentile of each breakdown.
@@ -111,7 +105,7 @@ func (r *Results) breakdownsByScenario() [][]*Breakdown {
 func (r *Results) breakdownNotes() []string {
 	notes := []string{
 		"Times are in milliseconds, from when a record is due until a tailing consumer's receipt or, if there is none, the acknowledgement.",
-		"They come from a separate pass that traces about 500 records a second. No other figure is measured with tracing on.",
+		"They come from one more short run that traces about 500 records a second. No other figure is measured with tracing on.",
 		"p50 is the mean of the records ranked from 45% to 55% by total time, and p99 of those from 98.5% to 99.5%, so the stages add up.",
 		"Followers work while the leader appends and syncs. Replication is only the wait that is left after that; whole replication includes the overlap.",
 		"Fetch runs from the commit until the answer is sent, including any wait for the consumer's next request.",

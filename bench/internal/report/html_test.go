@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // fullResults has something of every kind, with name wherever a text can come from outside.
@@ -22,10 +23,10 @@ func fullResults(name string) *Results {
 	r.Add(name, name, p99, 2)
 	r.AddCurve(Curve{name, name, name, NewPoints(1000, func(p float64) time.Duration { return time.Duration(p * 1e6) })})
 	split := Split{Total: 10, Client: 1, Queueing: 1, Append: 1, Sync: 4, Replication: 2, Fetch: 1, WholeReplication: 7}
-	traced := &Results{}
-	traced.Add(name, "Troupe", rate, 180)
-	r.AddBreakdown(&Breakdown{Scenario: name, Broker: "Troupe", Until: Receipt, P50: split, P99: split}, traced)
-	r.AddBreakdown(&Breakdown{Scenario: name, Broker: name, Until: Receipt, ClientOnly: true, P50: Split{Total: 3}, P99: Split{Total: 9}}, &Results{})
+	r.Breakdowns = []*Breakdown{
+		{Scenario: name, Broker: "Troupe", Until: Receipt, P50: split, P99: split, Distortion: &Distortion{rate, 180, 200}},
+		{Scenario: name, Broker: name, Until: Receipt, ClientOnly: true, P50: Split{Total: 3}, P99: Split{Total: 9}},
+	}
 	r.Targets = []Target{{Measure: name, Goal: name, Verdict: Missed, Ratios: Ratios{{name, 2}}, Misses: []string{name}}, {Verdict: Unmeasured}}
 	r.Fail(name, name, errors.New(name))
 	return r
@@ -45,8 +46,8 @@ func TestHTMLShowsTargetsPlotsAndLosses(t *testing.T) {
 	for _, want := range []string{
 		`<span class="pill bad">missed</span>`,
 		`<span class="pill good">2.00x</span>`,
-		`width="188.8"`,                    // The median, 200 on a scale to 250.
-		`d="M233.6 5v8m0 -4H328.0m0 -4v8"`, // From 150 to 250.
+		`width="176.0"`,                    // The median, 200 on a scale to 250.
+		`d="M224.0 5v8m0 -4H312.0m0 -4v8"`, // From 150 to 250.
 		`<title>p99.9: 99.9 ms</title>`,
 		`<title>Sync: 4.00 ms</title>`, `>40%<`,
 		"client spans only",
@@ -91,22 +92,33 @@ func TestMarkdownSaysWhereTheTimeGoes(t *testing.T) {
 	}
 }
 
-func TestMergePoolsRunsAndKeepsTheLaterBreakdown(t *testing.T) {
-	merged, later := fullResults("Kafka"), fullResults("Kafka")
-	later.Breakdowns[0].TraceID = "later"
-	later.Add("startup", "Troupe", Metric{"time", "ms", Lower}, 30)
-	saved, err := json.Marshal(later)
-	if err != nil {
-		t.Fatal(err)
+func TestACurveGathersItsRuns(t *testing.T) {
+	var r Results
+	for _, samples := range []int{2, 4} {
+		r.AddCurve(Curve{Points: NewPoints(samples, func(float64) time.Duration { return time.Duration(samples) * time.Millisecond })})
 	}
-	if later, err = Parse(append([]byte("\ufeff\r\n"), saved...)); err != nil {
+	want := []*Curve{{Points: []Point{{1, Runs{2, 4}}, {25, Runs{2, 4}}, {50, Runs{2, 4}}, {75, Runs{4}}}}}
+	if diff := cmp.Diff(want, r.Curves); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMergeReplacesWhatWasRunAgain(t *testing.T) {
+	merged := fullResults("Kafka")
+	merged.FailTracing("Kafka", "Kafka", errors.New("no spans"))
+	later, err := Parse([]byte("\ufeff\r\n" + `{"brokers": ["Kafka", "NATS"], "rows": [
+		{"scenario": "Kafka", "metric": "produce", "unit": "records/s", "better": "higher", "runs": {"Kafka": [7], "NATS": [5]}}]}`))
+	if err != nil {
 		t.Fatal(err)
 	}
 	merged.Merge(later)
 
-	got := []any{merged.Brokers, len(merged.Notes), merged.Rows[0].Runs["Troupe"], merged.Rows[2].Scenario, merged.Curves[0].Points[2], len(merged.Breakdowns), merged.Breakdowns[0].TraceID}
-	want := []any{[]string{"Troupe", "Kafka"}, 1, Runs{150, 200, 250, 150, 200, 250}, "startup", Point{50, Runs{50, 50}}, 2, "later"}
-	if diff := cmp.Diff(want, got); diff != "" {
+	want := fullResults("Kafka")
+	want.Brokers = []string{"Troupe", "Kafka", "NATS"}
+	want.Rows[0].Runs["Kafka"], want.Rows[0].Runs["NATS"] = Runs{7}, Runs{5}
+	delete(want.Rows[1].Runs, "Kafka")
+	want.Curves, want.Failures, want.Targets, want.Breakdowns = nil, nil, nil, want.Breakdowns[:1]
+	if diff := cmp.Diff(want, merged, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }

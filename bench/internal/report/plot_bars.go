@@ -7,7 +7,7 @@ import (
 
 // Bars lie between their labels and their figures, in a plot 440 wide.
 const (
-	barLeft, barWidth = 92.0, 236.0
+	barLeft, barWidth = 92.0, 220.0
 	barPitch          = 19.0
 )
 
@@ -38,8 +38,7 @@ func (r *Results) barPlots() (plots []barPlot) {
 		plot := barPlot{Scenario: rows[0].Scenario}
 		for _, row := range rows {
 			isRate := strings.HasSuffix(row.Unit, "/s") || strings.HasSuffix(row.Name, "CPU-second")
-			// The same rate in another unit would draw the same bars.
-			drawn := slices.ContainsFunc(plot.Groups, func(g barGroup) bool { return g.Name == row.Name })
+			drawn := row.Unit == "MB/s" && plot.Groups != nil // It repeats the rate of records before it.
 			if row.Better == Higher && isRate && !drawn {
 				plot.Groups = append(plot.Groups, r.barGroup(row))
 			}
@@ -48,6 +47,8 @@ func (r *Results) barPlots() (plots []barPlot) {
 			plots = append(plots, plot)
 		}
 	}
+	// Cards of one height share a line of the page.
+	slices.SortStableFunc(plots, func(a, b barPlot) int { return len(b.Groups) - len(a.Groups) })
 	return plots
 }
 

@@ -81,6 +81,9 @@ func (r *Results) curvePlot(curves []*Curve) curvePlot {
 		line := curveLine{Broker: curve.Broker, Series: slices.Index(r.Brokers, curve.Broker)}
 		var median, band []string
 		for _, p := range curve.Points {
+			if len(p.Runs) < len(curve.Points[0].Runs) { // The median of only some runs could dip.
+				break
+			}
 			at := func(took float64) string { return fmt.Sprintf("%.1f,%.1f", x(p.Percentile), y(took)) }
 			median = append(median, at(p.Runs.Median()))
 			band = slices.Concat([]string{at(slices.Min(p.Runs))}, band, []string{at(slices.Max(p.Runs))})

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 )
 
 // Parse reads results that were saved as JSON.
@@ -41,12 +43,18 @@ func (r *Results) check() error {
 	return nil
 }
 
-// Merge adds the measurements of another invocation. Where both have a figure,
-// it gets the runs of both; where both have a breakdown, the later one stays.
-// Targets are dropped, as they have to be judged again.
+// Merge adds the results of a later invocation. Where that ran a scenario on a
+// broker again, it replaces the earlier outcome: the two may have differed in
+// their sizes or their code, so their runs are not pooled. Targets are dropped,
+// as they have to be judged again.
 func (r *Results) Merge(later *Results) {
-	r.Brokers, r.Notes = union(r.Brokers, later.Brokers), union(r.Notes, later.Notes)
-	r.Failures, r.Targets = union(r.Failures, later.Failures), nil
+	redone := func(scenario, broker string) bool {
+		return slices.ContainsFunc(later.Rows, func(row *Row) bool { return row.Scenario == scenario && row.Runs[broker] != nil }) ||
+			slices.ContainsFunc(later.Failures, func(f Failure) bool { return f.Scenario == scenario && f.Broker == broker })
+	}
+	for _, row := range r.Rows {
+		maps.DeleteFunc(row.Runs, func(broker string, _ Runs) bool { return redone(row.Scenario, broker) })
+	}
 	for _, row := range later.Rows {
 		for broker, runs := range row.Runs {
 			for _, value := range runs {
@@ -54,14 +62,13 @@ func (r *Results) Merge(later *Results) {
 			}
 		}
 	}
-	for _, curve := range later.Curves {
-		r.AddCurve(*curve)
-	}
-	for _, b := range later.Breakdowns {
-		r.Breakdowns = append(slices.DeleteFunc(r.Breakdowns, func(old *Breakdown) bool {
-			return old.Scenario == b.Scenario && old.Broker == b.Broker
-		}), b)
-	}
+	r.Rows = slices.DeleteFunc(r.Rows, func(row *Row) bool { return len(row.Runs) == 0 })
+	r.Curves = append(slices.DeleteFunc(r.Curves, func(c *Curve) bool { return redone(c.Scenario, c.Broker) }), later.Curves...)
+	r.Breakdowns = append(slices.DeleteFunc(r.Breakdowns, func(b *Breakdown) bool { return redone(b.Scenario, b.Broker) }), later.Breakdowns...)
+	r.Failures = append(slices.DeleteFunc(r.Failures, func(f Failure) bool {
+		return redone(strings.TrimPrefix(f.Scenario, tracingPrefix), f.Broker)
+	}), later.Failures...)
+	r.Brokers, r.Notes, r.Targets = union(r.Brokers, later.Brokers), union(r.Notes, later.Notes), nil
 }
 
 func union[T comparable](list, more []T) []T {

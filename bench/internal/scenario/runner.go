@@ -12,6 +12,7 @@ import (
 
 	"github.com/troupe-broker/troupe/bench/internal/meter"
 	"github.com/troupe-broker/troupe/bench/internal/report"
+	"github.com/troupe-broker/troupe/bench/internal/tracing"
 	"github.com/troupe-broker/troupe/internal/testbed"
 )
 
@@ -32,6 +33,8 @@ type Options struct {
 	Dir        string        // Holds the brokers' files.
 	// Save, if set, is called whenever the results have gained a scenario.
 	Save func() error
+	// Collector, if set, gets the spans of a traced run after each workload.
+	Collector *tracing.Collector
 
 	warmingUp bool
 	lastRun   bool
@@ -131,12 +134,17 @@ func (r *runner) measure(ctx context.Context, s step) (err error) {
 	}
 	var headlines []string
 	for _, m := range measurements {
+		if m.curve != nil {
+			r.results.AddCurve(report.Curve{Scenario: s.Name, Broker: s.target.Label, Name: m.Name, Points: m.curve})
+			continue
+		}
 		r.results.Add(s.Name, s.target.Label, m.Metric, m.value)
 		if s.workload == nil && s.pacedBy == "" || isHeadline(m.Metric) {
 			headlines = append(headlines, fmt.Sprintf("%s: %s %s", m.Name, report.Number(m.value), m.Unit))
 		}
 	}
 	r.progress.Printf("    %s", strings.Join(headlines, "; "))
+	r.trace(ctx, s, rig, options)
 	return nil
 }
 

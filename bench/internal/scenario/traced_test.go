@@ -9,40 +9,37 @@ import (
 	"testing"
 	"time"
 
-	"github.com/troupe-broker/troupe/bench/internal/load"
 	"github.com/troupe-broker/troupe/bench/internal/report"
 	"github.com/troupe-broker/troupe/bench/internal/tracing"
 	"github.com/troupe-broker/troupe/internal/testbed"
 )
 
-func TestATracedPassJoinsEveryStageOnOneNodeAndOnThree(t *testing.T) {
-	tail := func(ctx context.Context, t *trial) error {
-		stream, err := t.newStream(ctx, 2, synced, load.Shape{Producers: 1, RecordBytes: 100, Rate: 500, InFlight: 4})
-		if err != nil {
-			return err
-		}
-		defer stream.Close()
-		_, err = stream.RunTailed(ctx, t.Duration)
-		return err
+func TestATracedRunJoinsEveryStageOnOneNodeAndOnThree(t *testing.T) {
+	w := keyed()
+	w.partitions, w.shape.Producers = 2, 1
+	var scenarios []Scenario
+	for _, setup := range []setup{tunedNode, tunedTrio} {
+		s := tailingScenario(setup, synced)
+		s.run = func(ctx context.Context, t *trial) error { return tail(ctx, t, w, synced) }
+		scenarios = append(scenarios, s)
 	}
-	scenarios := []Scenario{{Name: "latency/one", setup: tunedNode, run: tail}, {Name: "latency/three", setup: tunedTrio, run: tail}}
 	var file bytes.Buffer
 	collector, err := tracing.NewCollector(t.Context(), &file, "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	var results report.Results
-	options := Options{Duration: 300 * time.Millisecond, Timeout: 2 * time.Minute, Dir: t.TempDir()}
-	err = Trace(t.Context(), scenarios, []Target{Started(testbed.Troupe)}, options, collector, &results, log.New(t.Output(), "", log.Ltime))
-	if closeErr := collector.Close(); err != nil || closeErr != nil || len(results.Failures) > 0 || len(results.Breakdowns) != 2 {
+	options := Options{Runs: 1, Rate: 500, Duration: 300 * time.Millisecond, Timeout: 2 * time.Minute, Dir: t.TempDir(), Collector: collector}
+	err = Run(t.Context(), scenarios, []Target{Started(testbed.Troupe)}, options, &results, log.New(t.Output(), "", log.Ltime))
+	if closeErr := collector.Close(); err != nil || closeErr != nil || len(results.Failures) > 0 || len(results.Breakdowns) != 2 || len(results.Curves) != 2 {
 		t.Fatalf("errors %v and %v, with results %+v", err, closeErr, results)
 	}
 
 	// A breakdown exists only once each sampled record has all its spans.
 	for i, b := range results.Breakdowns {
 		s, replicated := b.P50, i == 1
-		if b.Until != report.Receipt || b.ClientOnly || min(s.Client, s.Queueing, s.Append+s.Sync) <= 0 || (s.WholeReplication > 0) != replicated {
-			t.Errorf("a stage is missing: %+v", b)
+		if b.ClientOnly || b.Distortion == nil || min(s.Client, s.Queueing, s.Append+s.Sync) <= 0 || (s.WholeReplication > 0) != replicated {
+			t.Errorf("something is missing: %+v", b)
 		}
 		if sum := s.Client + s.Queueing + s.Append + s.Sync + s.Replication + s.Fetch; math.Abs(sum-s.Total) > 1e-6 {
 			t.Errorf("the stages add up to %v: %+v", sum, b)
