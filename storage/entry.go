@@ -71,6 +71,15 @@ func entryBytes(valueBytes int) int64 {
 	return int64(4 + lengthBytes + versionedKeyBytes + valueBytes + crc32.Size)
 }
 
+// valueBytes undoes entryBytes.
+func valueBytes(entry int64) int {
+	size := int(entry - entryBytes(0))
+	for size > 0 && entryBytes(size) > entry { // Its length takes more than one byte.
+		size--
+	}
+	return size
+}
+
 // entrySize reads the size of the value-log entry that head begins, if it
 // looks like one of ours.
 func entrySize(head []byte) (size int64, valueBytes int, ok bool) {

@@ -31,27 +31,27 @@ func (e *DamageError) Error() string {
 // first batch is read whatever its size. It returns the offset to read next,
 // and an error only if it could read nothing.
 func (l *Log) Read(dst *buffers.Buffer, from, end int64, limit int, always bool) (next int64, err error) {
-	if s, ok := l.segmentAt(from); ok && s.End > s.Base { // Guess the size, to spare regrowing dst.
-		dst.Reserve(int(min(int64(limit), (s.Bytes/(s.End-s.Base)+1)*(end-from))))
-	}
+	s, _ := l.segmentAt(from)
+	dst.Reserve(s.estimate(from, end, limit))
 	next = from
-	err = l.walk(from, end, everySegment, func(c *cursor) (more bool, err error) {
-		fits := func(size int) bool { return size <= limit || always && next == from }
-		if !fits(c.leastSize()) {
+	err = l.walk(from, end, everySegment, func(c *cursor) (bool, error) {
+		if c.size() > limit && (!always || next > from) {
 			return false, nil
 		}
-		err = c.lend(func(b batch.Batch) {
-			if more = fits(len(b)); more {
-				_, _ = dst.Write(b)
-				limit, next = limit-len(b), b.End()
-			}
+		return true, c.lend(func(b batch.Batch) {
+			_, _ = dst.Write(b)
+			limit, next = limit-len(b), b.End()
 		})
-		return more, err
 	})
 	if next > from {
 		return next, nil
 	}
 	return next, err
+}
+
+// estimate guesses the size of a read that begins in the segment.
+func (s *Segment) estimate(from, end int64, limit int) int {
+	return int(min(int64(limit), (s.Bytes/max(s.End-s.Base, 1)+1)*(end-from)))
 }
 
 // Replay lends visit each batch that holds offsets from up to end, until it
@@ -111,33 +111,40 @@ func (l *Log) walk(from, end int64, wanted func(*Segment) bool, visit func(*curs
 			c.offset = s.End
 			continue
 		}
+		c.segment = s
 		err := s.volume.view(func(db *badger.DB) (err error) {
 			more, err = c.walkSegment(db, s.ID, min(end, s.End), visit)
 			return err
 		})
-		switch {
-		case errors.Is(err, errVolumeGone):
+		if errors.Is(err, errVolumeGone) {
 			if again, _ := l.segmentAt(c.offset); again.volume != s.volume {
 				continue // The segment was moved or dropped meanwhile.
 			}
-			return err
-		case isShortage(err):
-			return err
-		case err != nil:
-			if s.volume.keepDamaged(); errors.As(err, new(*DamageError)) {
-				return err
-			}
-			return &DamageError{c.offset, s.End, fmt.Errorf("volume %d: %w", s.Volume, err)}
+		}
+		if err != nil {
+			return s.volume.blame(err, c.offset, s.End)
 		}
 	}
 	return nil
 }
 
+// blame takes a failure to read some offsets for damage, unless it has another cause.
+func (v *volume) blame(err error, from, to int64) error {
+	if err == nil || errors.Is(err, errVolumeGone) || isShortage(err) {
+		return err
+	}
+	if v.keepDamaged(); errors.As(err, new(*DamageError)) {
+		return err
+	}
+	return &DamageError{from, to, fmt.Errorf("volume %d: %w", v.id, err)}
+}
+
 // cursor is a position in a volume's index.
 type cursor struct {
-	offset int64 // The lowest that has not been visited.
-	key    entryKey
-	item   *badger.Item
+	offset  int64 // The lowest that has not been visited.
+	segment segment
+	key     entryKey
+	item    *badger.Item
 }
 
 func (c *cursor) walkSegment(db *badger.DB, id uint64, end int64, visit func(*cursor) (bool, error)) (more bool, err error) {
@@ -162,8 +169,8 @@ func (c *cursor) walkSegment(db *badger.DB, id uint64, end int64, visit func(*cu
 	return false, errors.New("its index lacks them")
 }
 
-// leastSize is a lower bound on the batch's size, known without reading it.
-func (c *cursor) leastSize() int { return int(c.item.ValueSize()) - 4 }
+// size is that of the batch, known without reading it.
+func (c *cursor) size() int { return valueBytes(c.item.EstimatedSize()) }
 
 // lend passes the batch to use, if it is sound. The bytes are the mapped file.
 func (c *cursor) lend(use func(batch.Batch)) error {

@@ -108,6 +108,12 @@ func (l *Log) knownDamage() *DamageError {
 	return nil
 }
 
+func (v *volume) isDamaged() bool {
+	v.store.mu.Lock()
+	defer v.store.mu.Unlock()
+	return v.row.Damaged
+}
+
 // keepDamaged has a volume set aside, not deleted, once nothing needs it.
 func (v *volume) keepDamaged() {
 	s := v.store

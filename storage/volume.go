@@ -66,11 +66,11 @@ func (v *volume) walPath() string    { return filepath.Join(v.indexDir(), "00001
 
 func volumeOptions(indexDir, valuesDir string, logger *slog.Logger) badger.Options {
 	return leanOptions(indexDir, badgerLogger{logger, slog.LevelDebug}). // We report a volume's errors ourselves.
-		WithValueDir(valuesDir).
-		WithMemTableSize(memTableBytes).
-		WithNumCompactors(0).
-		WithValueThreshold(minValueBytes).
-		WithValueLogFileSize(maxValueLogBytes)
+										WithValueDir(valuesDir).
+										WithMemTableSize(memTableBytes).
+										WithNumCompactors(0).
+										WithValueThreshold(minValueBytes).
+										WithValueLogFileSize(maxValueLogBytes)
 }
 
 // view lends the database to read, opening it if it is sealed and closed.

@@ -1,6 +1,8 @@
 package tests
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -80,6 +82,41 @@ func TestByteLimitsAreSpentInRequestOrder(t *testing.T) {
 
 	req := wire.WithLimits(3*size, 2*size, wire.Fetch(topic.Partition(2).At(0), topic.Partition(0).At(0), topic.Partition(1).At(0)))
 	wire.Expect(t, "fetched", fetchedValues(t, wire.Do(c.Conn, req)), map[int32][]string{2: {"a", "b"}, 0: {"a"}, 1: nil})
+}
+
+// Such a reply is streamed, with the small partitions' records between the large.
+func TestAReplyOfManyMegabytesIsWholeAndWithinItsLimits(t *testing.T) {
+	c := connect(t)
+	topic, want := c.newTopic(4), make(map[int32][]string)
+	var positions []wire.Position
+	for index, size := range []int{100_000, 1, 300_000, 5000} {
+		p := topic.Partition(int32(index))
+		positions = append(positions, p.At(0))
+		for letter := range 8 {
+			value := strings.Repeat(string(rune('a'+letter)), size)
+			if c.Append(p, wire.Values(value)); size*(letter+1) < 1_000_000 {
+				want[int32(index)] = append(want[int32(index)], value)
+			}
+		}
+	}
+	got := fetchedValues(t, wire.Do(c.Conn, wire.WithLimits(10_000_000, 1_000_000, wire.Fetch(positions...))))
+	if !maps.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("the partitions have %d, %d, %d and %d records, or they differ", len(got[0]), len(got[1]), len(got[2]), len(got[3]))
+	}
+}
+
+func TestAFetchThatWaitsForMegabytesGetsAllThatCameMeanwhile(t *testing.T) {
+	c := connect(t)
+	p, first, second := c.newPartition(), strings.Repeat("a", 400_000), strings.Repeat("b", 200_000)
+	c.Append(p, wire.Values(first))
+	req := wire.WithLimits(1_000_000, 1_000_000, wire.Fetch(p.At(0)))
+	req.MinBytes = 600_000
+	parked := c.park(req)
+	c.Append(p, wire.Values("small"))
+	c.Append(p, wire.Values(second))
+	if got := fetchedValues(t, parked.Reply())[0]; !slices.Equal(got, []string{first, "small", second}) {
+		t.Errorf("fetched %d records, or they differ", len(got))
+	}
 }
 
 func TestAnOffsetInsideABatchFetchesTheWholeBatch(t *testing.T) {

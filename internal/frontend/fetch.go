@@ -11,6 +11,7 @@ import (
 	"github.com/troupe-broker/troupe/internal/fault"
 	"github.com/troupe-broker/troupe/partitions"
 	"github.com/troupe-broker/troupe/partitions/controller"
+	"github.com/troupe-broker/troupe/storage"
 )
 
 // fetchWithRedirect is the version of Fetch from which an error names the new leader.
@@ -23,8 +24,8 @@ type fetchCall struct {
 	*call
 	request *kmsg.FetchRequest
 	reads   []partitionRead
-	// bytes have been read so far, of at most limit.
-	bytes, limit int
+	// bytes have been found so far, of at most limit. Some are not yet read.
+	bytes, unread, limit int
 	// urgent is set once waiting would be of no use.
 	urgent bool
 	// woken is when the request was read or, if the node traces, last woken.
@@ -38,7 +39,10 @@ type partitionRead struct {
 	replica *actors.Replica
 	err     error
 	view    partitions.View
+	// Its size is that of its records, or else of its spans.
+	size    int
 	records *buffers.Buffer
+	spans   []storage.Span
 	next    int64
 	full    bool
 	aborted []partitions.AbortedTxn
@@ -173,7 +177,7 @@ func (f *fetchCall) read(r *partitionRead) error {
 		}
 		return kerr.OffsetOutOfRange
 	}
-	end, held := view.Readable(f.request.IsolationLevel == readCommitted), r.size()
+	end, held := view.Readable(f.request.IsolationLevel == readCommitted), r.size
 	room := min(int(r.maxBytes)-held, f.limit-f.bytes)
 	if r.next >= end {
 		return nil
@@ -185,22 +189,40 @@ func (f *fetchCall) read(r *partitionRead) error {
 			return kerr.RequestTimedOut
 		}
 		room = min(room, f.limit-f.bytes)
-		if r.records == nil {
-			r.records = f.node.Buffers.Get(0)
-		}
-		next, err := r.replica.Log.Read(r.records, r.next, end, max(room, 0), first)
+		next, err := f.gather(r, end, max(room, 0), first)
 		if err != nil && held == 0 {
 			return readFailure(r.replica, err)
 		}
 		if f.request.IsolationLevel == readCommitted && next > r.next {
 			r.noteAborted(next)
 		}
-		r.next, f.bytes = next, f.bytes+r.size()-held
+		r.next, f.bytes = next, f.bytes+r.size-held
 	}
 	// Only whole batches are sent, so what is full may be short of its limit.
 	r.full = r.next < end
-	f.urgent = f.urgent || r.full && f.bytes+max(room-(r.size()-held), 0) >= int(f.request.MinBytes)
+	f.urgent = f.urgent || r.full && f.bytes+max(room-(r.size-held), 0) >= int(f.request.MinBytes)
 	return nil
+}
+
+// gather reads a few batches at once. Many it only measures, to be streamed.
+func (f *fetchCall) gather(r *partitionRead, end int64, room int, first bool) (next int64, err error) {
+	log := r.replica.Log
+	if len(r.spans) > 0 || r.size == 0 && log.WorthMeasuring(r.next, end, room) {
+		if r.spans, next = log.Measure(r.spans, r.next, end, room, first); len(r.spans) > 0 {
+			f.unread, r.size = f.unread-r.size, 0
+			for _, span := range r.spans {
+				r.size += span.Bytes
+			}
+			f.unread += r.size
+			return next, nil
+		}
+	}
+	if r.records == nil {
+		r.records = f.node.Buffers.Get(0)
+	}
+	next, err = log.Read(r.records, r.next, end, room, first)
+	r.size = len(r.records.B)
+	return next, err
 }
 
 // noteAborted uses the view under which the records were read, since a later one
@@ -211,13 +233,6 @@ func (r *partitionRead) noteAborted(next int64) {
 			r.aborted = append(r.aborted, txn)
 		}
 	}
-}
-
-func (r *partitionRead) size() int {
-	if r.records == nil {
-		return 0
-	}
-	return len(r.records.B)
 }
 
 func (f *fetchCall) releaseRecords() {

@@ -18,7 +18,7 @@ func (f *fetchCall) reserve() (err error) {
 
 // account replaces the estimate with what the fetch holds.
 func (f *fetchCall) account() {
-	if bytes := int64(f.bytes + len(f.frame.B) + partitionReadBytes*len(f.reads)); bytes != f.held.bytes {
+	if bytes := int64(f.bytes - f.unread + len(f.frame.B) + partitionReadBytes*len(f.reads)); bytes != f.held.bytes {
 		estimate := f.held
 		f.held = f.overdraw(forReplies, bytes)
 		estimate.repay()

@@ -19,15 +19,15 @@ const spliceBytes = 4 << 10
 func (f *fetchCall) respond(session *fetchSession) error {
 	response := f.request.ResponseKind().(*kmsg.FetchResponse)
 	response.SessionID, response.ThrottleMillis = session.id, f.throttleMillis
-	var spliced [][]byte
+	var spliced []*partitionRead
 	for i := range f.reads {
 		r := &f.reads[i]
 		result := f.result(response, r)
 		if !session.report(r.fetchPosition, &result) {
 			continue
 		}
-		if len(result.RecordBatches) >= spliceBytes {
-			spliced, result.RecordBatches = append(spliced, result.RecordBatches), f.placeholder
+		if r.isSpliced() {
+			spliced = append(spliced, r)
 		}
 		last := len(response.Topics) - 1
 		if last < 0 || (topicRef{response.Topics[last].Topic, response.Topics[last].TopicID}) != r.topic {
@@ -39,8 +39,20 @@ func (f *fetchCall) respond(session *fetchSession) error {
 	out := f.node.Buffers.Get(0)
 	defer out.Release()
 	out.B = appendResponse(out.B, f.correlationID, response)
+	pieces := cut(out.B, f.placeholder, spliced, response.IsFlexible())
+	if f.unread > 0 {
+		return f.stream(pieces, spliced)
+	}
+	parts := make([][]byte, 0, 2*len(pieces))
+	for i, r := range spliced {
+		parts = append(parts, pieces[i], r.records.B)
+	}
 	f.held.repay() // The write counts the same bytes.
-	return f.write(splice(out.B, f.placeholder, spliced, response.IsFlexible())...)
+	return f.write(append(parts, pieces[len(spliced)])...)
+}
+
+func (r *partitionRead) isSpliced() bool {
+	return r.err == nil && (r.size >= spliceBytes || len(r.spans) > 0)
 }
 
 func (f *fetchCall) result(response *kmsg.FetchResponse, r *partitionRead) kmsg.FetchResponseTopicPartition {
@@ -62,7 +74,9 @@ func (f *fetchCall) result(response *kmsg.FetchResponse, r *partitionRead) kmsg.
 	}
 	result.HighWatermark, result.LastStableOffset, result.LogStartOffset = r.view.HighWatermark, r.view.Stable, r.view.Start
 	result.DivergingEpoch, result.PreferredReadReplica = r.diverging, r.readInstead
-	if r.size() > 0 {
+	if r.isSpliced() {
+		result.RecordBatches = f.placeholder
+	} else if r.size > 0 {
 		result.RecordBatches = r.records.B
 	}
 	if f.request.IsolationLevel == readCommitted {
@@ -75,10 +89,10 @@ func (f *fetchCall) result(response *kmsg.FetchResponse, r *partitionRead) kmsg.
 	return result
 }
 
-// splice cuts an encoded frame at each placeholder, and puts the next records in
-// its place. So the layout stays the codec's business, and records are not copied.
+// cut divides an encoded frame at each placeholder, for the next read's records to
+// go in its place. So the layout stays the codec's business, and records are not copied.
 // The placeholder is random and never leaves the process, so nothing else matches it.
-func splice(frame, placeholder []byte, records [][]byte, flexible bool) (parts [][]byte) {
+func cut(frame, placeholder []byte, reads []*partitionRead, flexible bool) (pieces [][]byte) {
 	appendLength := func(dst []byte, n int) []byte {
 		if flexible {
 			return kbin.AppendUvarint(dst, uint32(n)+1)
@@ -87,12 +101,12 @@ func splice(frame, placeholder []byte, records [][]byte, flexible bool) (parts [
 	}
 	mark := append(appendLength(nil, len(placeholder)), placeholder...)
 	rest, size := frame, len(frame)-4
-	for _, batches := range records {
+	for _, r := range reads {
 		at := bytes.Index(rest, mark)
-		front := appendLength(rest[:at], len(batches)) // It overwrites the mark, which is longer.
-		parts, rest = append(parts, front, batches), rest[at+len(mark):]
-		size += len(front) - at + len(batches) - len(mark)
+		front := appendLength(rest[:at], r.size) // It overwrites the mark, which is longer.
+		pieces, rest = append(pieces, front), rest[at+len(mark):]
+		size += len(front) - at + r.size - len(mark)
 	}
 	binary.BigEndian.PutUint32(frame, uint32(size))
-	return append(parts, rest)
+	return append(pieces, rest)
 }

@@ -30,13 +30,15 @@ func (p *produceCall) measure() {
 // measure counts and traces a Fetch request that has been answered.
 func (f *fetchCall) measure() {
 	f.node.Meters.FetchedBytes.Add(int64(f.bytes))
-	if f.node.Tracer == nil {
-		return
-	}
-	sent := time.Now()
 	for i := range f.reads {
-		if r := &f.reads[i]; r.err == nil && r.size() > 0 {
-			f.node.Tracer.Fetched(telemetry.Partition{Topic: r.replica.Topic, Index: r.partition}, r.records.B, r.offset, f.woken, sent)
+		if r := &f.reads[i]; r.err == nil && r.records != nil {
+			f.trace(r, r.records.B)
 		}
+	}
+}
+
+func (f *fetchCall) trace(r *partitionRead, batches []byte) {
+	if f.node.Tracer != nil {
+		f.node.Tracer.Fetched(telemetry.Partition{Topic: r.replica.Topic, Index: r.partition}, batches, r.offset, f.woken, time.Now())
 	}
 }
