@@ -76,6 +76,7 @@ type Node struct {
 	census    census
 	observing metric.Registration
 
+	dispatcher dispatcher
 	root       *actor.PID
 	controller atomic.Pointer[actor.PID]
 	replicas   atomic.Pointer[actor.PID]
@@ -242,6 +243,7 @@ func (n *Node) Stop() (err error) {
 		err = errors.Join(err, n.mesh.Close())
 	}
 	n.forgetPeers()
+	n.dispatcher.stop()
 	return err
 }
 

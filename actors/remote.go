@@ -41,9 +41,12 @@ func (n *Node) forgetPeers() {
 	}
 }
 
-// SendUserMessage implements actor.Process. It encodes on the sender's stack,
-// so batches need outlive nothing but the call, and it never blocks.
-func (p *peer) SendUserMessage(_ *actor.PID, message any) {
+// SendUserMessage implements actor.Process.
+func (p *peer) SendUserMessage(_ *actor.PID, message any) { p.send(message) }
+
+// send encodes on the sender's stack, so batches need outlive nothing but the
+// call. It never blocks.
+func (p *peer) send(message any) {
 	if p.node.mesh == nil {
 		return
 	}

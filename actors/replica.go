@@ -38,8 +38,9 @@ type Replica struct {
 
 	mu       sync.Mutex
 	pid      *actor.PID
-	closed   bool // Nothing more is delivered.
-	failed   bool // It is waiting to be restarted.
+	process  actor.Process // That of pid, which spares each message a lookup.
+	closed   bool          // Nothing more is delivered.
+	failed   bool          // It is waiting to be restarted.
 	view     partitions.View
 	watchers []chan<- struct{}
 }
@@ -161,7 +162,7 @@ func (r *Replica) offer(message any) bool {
 	if r.closed || r.failed {
 		return false
 	}
-	r.node.send(r.pid, message)
+	r.process.SendUserMessage(r.pid, message)
 	return true
 }
 

@@ -165,10 +165,10 @@ func (a *replicaActor) perform(self *actor.PID) {
 	h, n, out := a.handle, a.handle.node, &a.effects
 	a.write()
 	for i := range out.Appends {
-		n.send(n.peer(out.Appends[i].To).pid, &replicate{partition: h.ID, Append: out.Appends[i].Append})
+		n.peer(out.Appends[i].To).send(&replicate{partition: h.ID, Append: out.Appends[i].Append})
 	}
 	for i := range out.Acks {
-		n.send(n.peer(out.Acks[i].To).pid, &acknowledge{h.ID, out.Acks[i].Ack})
+		n.peer(out.Acks[i].To).send(&acknowledge{h.ID, out.Acks[i].Ack})
 	}
 	for _, read := range out.Reads {
 		n.background(func() { a.load(read) })

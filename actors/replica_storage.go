@@ -46,8 +46,9 @@ func (a *replicaActor) openWriter(now time.Time, self *actor.PID) {
 		must(a.writer.Flush())
 		a.noteProgress(now)
 	}
-	n := a.handle.node
-	a.writer = a.handle.Log.OpenWriter(storage.WriterOptions{Caching: a.role.caching, Notify: func() { n.send(self, stored{}) }})
+	process, _ := a.handle.node.System.ProcessRegistry.Get(self)
+	notify := func() { process.SendUserMessage(self, stored{}) }
+	a.writer = a.handle.Log.OpenWriter(storage.WriterOptions{Caching: a.role.caching, Notify: notify})
 }
 
 func (a *replicaActor) noteProgress(now time.Time) {

@@ -186,6 +186,7 @@ func (a *replicasActor) launch(ctx actor.Context, id controller.PartitionID, top
 	}
 	r.mu.Lock()
 	r.pid = n.spawn(ctx, fmt.Sprintf("%s-%d", topic, id.Partition), func() supervisedActor { return &replicaActor{handle: r} })
+	r.process, _ = n.System.ProcessRegistry.Get(r.pid)
 	r.mu.Unlock()
 	a.running[id], a.byPID[r.pid.Id] = r, r
 	n.local.set(id, r)

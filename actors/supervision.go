@@ -42,7 +42,7 @@ type supervised struct {
 func (n *Node) spawn(parent actor.SpawnerContext, name string, create func() supervisedActor) *actor.PID {
 	entry := &censusEntry{ActorStatus: ActorStatus{Name: name}}
 	produce := func() actor.Actor { return &supervised{node: n, inner: create(), entry: entry} }
-	return parent.SpawnPrefix(actor.PropsFromProducer(produce, actor.WithMailbox(entry.newMailbox)), name)
+	return parent.SpawnPrefix(actor.PropsFromProducer(produce, actor.WithMailbox(entry.newMailbox), actor.WithDispatcher(&n.dispatcher)), name)
 }
 
 // restartChild is due once a failed child's backoff has passed.
