@@ -5,6 +5,7 @@ package faults
 import (
 	"cmp"
 	"context"
+	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -113,11 +114,16 @@ func pick[T any](from []T) T { return from[rand.N(len(from))] }
 
 // newSend returns a send of unknown outcome, and its record.
 func (w *workload) newSend(producer string, to Partition) (Send, *kgo.Record) {
-	const keys, maxPadding = 20, 200
+	const keys, maxPadding, maxBulk = 20, 200, 128 << 10
 	s := Send{Outcome: Unknown, At: time.Now(), Record: Record{
 		Partition: to, Key: strconv.Itoa(rand.N(keys)), Value: Value{producer, int(w.serial.Add(1))},
 	}}
 	value := fmt.Appendf(nil, "%s %d %s", producer, s.Serial, strings.Repeat("x", rand.N(maxPadding)))
+	if to.Topic == expiringTopic && rand.N(8) == 0 { // Large batches are fetched in another way.
+		bulk := make([]byte, rand.N(maxBulk))
+		_, _ = cryptorand.Read(bulk) // It never fails, and no client can compress it.
+		value = append(value, bulk...)
+	}
 	return s, &kgo.Record{Topic: to.Topic, Partition: to.Index, Key: []byte(s.Key), Value: value, Timestamp: s.At}
 }
 
