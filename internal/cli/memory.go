@@ -11,20 +11,37 @@ import (
 
 // keepMemoryLean tunes the garbage collector until ctx ends. That is the whole
 // process's business, so the daemon does it and the library does not.
-//
-// A broker's live heap is small and its garbage short-lived, so under load it
-// pays to collect less often. And Go is slow to give memory back once a process
-// has gone idle, so that is done here.
 func keepMemoryLean(ctx context.Context) {
-	const (
-		interval    = time.Second
-		idleBytes   = 2 << 20 // Allocated in an interval.
-		worthwhile  = 16 << 20
-		loadPercent = 150
-	)
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(loadPercent)
+		paceCollections(ctx, 0)
 	}
+	trimWhenIdle(ctx)
+}
+
+// paceCollections lets garbage grow in proportion to what a collection has to
+// scan. Go would go by the whole live heap, but most of a broker's is records,
+// which cost nothing to keep: that would only multiply the memory they take.
+func paceCollections(ctx context.Context, current uint64) {
+	const leastGarbage, mostPercent, step = 48 << 20, 150, 15
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
+	metrics.Read(heap)
+	live, scanned := max(heap[0].Value.Uint64(), 1), heap[1].Value.Uint64()
+	percent := min(max(max(100*leastGarbage, mostPercent*scanned)/live/step*step, step), mostPercent)
+	if percent != current { // A change stops the world.
+		debug.SetGCPercent(int(percent))
+	}
+	if ctx.Err() == nil { // Again after the next collection.
+		runtime.AddCleanup(new(*byte), func(percent uint64) { paceCollections(ctx, percent) }, percent)
+	}
+}
+
+// trimWhenIdle gives memory back, which Go is slow to do.
+func trimWhenIdle(ctx context.Context) {
+	const (
+		interval   = time.Second
+		idleBytes  = 2 << 20 // Allocated in an interval.
+		worthwhile = 16 << 20
+	)
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
