@@ -13,6 +13,8 @@ type Breakdown struct {
 	TraceID  string `json:"traceId"`
 	Records  int    `json:"records"`
 	Until    Finish `json:"until"`
+	// Incomplete counts further records, left out because some of their spans never came.
+	Incomplete int `json:"incomplete,omitempty"`
 	// ClientOnly means that the broker gave no spans, so only totals are known.
 	ClientOnly bool  `json:"clientOnly,omitempty"`
 	P50        Split `json:"p50"`
@@ -115,6 +117,9 @@ func (r *Results) breakdownNotes() []string {
 		if b.ClientOnly && !slices.Contains(clientOnly, b.Broker) {
 			clientOnly = append(clientOnly, b.Broker)
 			notes = append(notes, b.Broker+" sent the benchmark no spans. It has the client's only, which give a total and no stages.")
+		}
+		if b.Incomplete > 0 {
+			notes = append(notes, fmt.Sprintf("In %s on %s, %d of %d sampled records lacked spans and are left out.", b.Scenario, b.Broker, b.Incomplete, b.Records+b.Incomplete))
 		}
 	}
 	return notes

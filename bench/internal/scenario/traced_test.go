@@ -35,7 +35,7 @@ func TestATracedRunJoinsEveryStageOnOneNodeAndOnThree(t *testing.T) {
 		t.Fatalf("errors %v and %v, with results %+v", err, closeErr, results)
 	}
 
-	// A breakdown exists only once each sampled record has all its spans.
+	// A breakdown is made only of records that have all their spans.
 	for i, b := range results.Breakdowns {
 		s, replicated := b.P50, i == 1
 		if b.ClientOnly || b.Distortion == nil || min(s.Client, s.Queueing, s.Append+s.Sync) <= 0 || (s.WholeReplication > 0) != replicated {

@@ -19,7 +19,7 @@ import (
 const (
 	scope = "github.com/troupe-broker/troupe/bench"
 	// patience is how long brokers get to send their last spans.
-	patience = 20 * time.Second
+	patience = 10 * time.Second
 )
 
 // A Run is one trace: a span for a scenario on a broker, with those of its
@@ -45,34 +45,36 @@ func (r *Run) ClientOptions() []kgo.Opt { return []kgo.Opt{kgo.WithHooks(r.sampl
 
 // End saves the trace and says where the time went, or returns nil if no record
 // was sampled. It first awaits the spans of as many replicas as report to the
-// collector, which may be none. The breakdown is valid even if saving fails.
+// collector, which may be none. A breakdown is valid even if saving fails.
 func (r *Run) End(ctx context.Context, replicas int) (*report.Breakdown, error) {
 	r.sampler.run.End()
-	batches, journeys, err := r.gather(ctx, replicas)
-	saveErr := r.collector.save(ctx, batches)
-	if err != nil || len(journeys) == 0 {
-		return nil, errors.Join(err, saveErr)
+	batches, journeys, incomplete := r.gather(ctx, replicas)
+	err := r.collector.save(ctx, batches)
+	if len(journeys) == 0 {
+		if incomplete > 0 {
+			err = errors.Join(err, fmt.Errorf("the brokers' spans of all %d sampled records are incomplete", incomplete))
+		}
+		return nil, err
 	}
 	breakdown := breakDown(journeys, replicas)
-	breakdown.Scenario, breakdown.Broker = r.scenario, r.broker
+	breakdown.Scenario, breakdown.Broker, breakdown.Incomplete = r.scenario, r.broker, incomplete
 	breakdown.TraceID = r.sampler.run.SpanContext().TraceID().String()
-	return breakdown, saveErr
+	return breakdown, err
 }
 
-func (r *Run) gather(ctx context.Context, replicas int) (batches []*tracepb.ResourceSpans, journeys []journey, err error) {
+// gather returns the journeys that are whole in time, and counts the rest. A
+// record that met a change of leader, for one, never gets all its spans.
+func (r *Run) gather(ctx context.Context, replicas int) (batches []*tracepb.ResourceSpans, whole []journey, incomplete int) {
+	_ = r.collector.provider.ForceFlush(ctx) // The inbox never fails, so this can only be ctx, which saving reports.
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
-		flushErr := r.collector.provider.ForceFlush(ctx)
 		batches = append(batches, r.collector.inbox.take()...)
-		journeys = join(batches, r.sampler.run.SpanContext().TraceID())
-		if flushErr == nil && !slices.ContainsFunc(journeys, func(j journey) bool { return !j.whole(replicas) }) {
-			return batches, journeys, nil
+		all := join(batches, r.sampler.run.SpanContext().TraceID())
+		whole = slices.DeleteFunc(all, func(j journey) bool { return !j.whole(replicas) })
+		if incomplete = len(all) - len(whole); incomplete == 0 || ctx.Err() != nil {
+			return batches, whole, incomplete
 		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
-			return batches, nil, fmt.Errorf("await the brokers' spans: %w", ctx.Err())
-		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
