@@ -20,12 +20,15 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// maxRequestBytes is far above the 512 spans that a broker sends at once.
-const maxRequestBytes = 8 << 20
+const (
+	// maxRequestBytes is far above the 512 spans that a broker sends at once.
+	maxRequestBytes = 8 << 20
+	// queuedSpans is several times what one process makes in a run.
+	queuedSpans = 1 << 16
+)
 
 // A Collector gathers the spans of the generator, and those that brokers send
-// to it by OTLP. It holds them until a run ends, so that saving them takes
-// nothing from the run.
+// to it by OTLP.
 type Collector struct {
 	inbox    inbox
 	provider *sdktrace.TracerProvider
@@ -53,7 +56,7 @@ func NewCollector(ctx context.Context, file io.Writer, endpoint string) (*Collec
 	c.provider = sdktrace.NewTracerProvider(
 		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "troupe-bench"))),
 		sdktrace.WithSampler(sdktrace.AlwaysSample()),
-		sdktrace.WithBatcher(exporter, sdktrace.WithBlocking()))
+		sdktrace.WithBatcher(exporter, sdktrace.WithMaxQueueSize(queuedSpans)))
 	c.url, c.server = "http://"+listener.Addr().String(), &http.Server{Handler: &c.inbox}
 	go func() { _ = c.server.Serve(listener) }() // If it stops early, runs report their missing spans.
 	return c, nil
@@ -74,7 +77,9 @@ func (c *Collector) BrokerEnv() []string {
 		"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
 		"OTEL_EXPORTER_OTLP_TRACES_COMPRESSION=none",
 		"OTEL_BSP_SCHEDULE_DELAY=100",
-		"OTEL_BSP_MAX_QUEUE_SIZE=65536",
+		fmt.Sprint("OTEL_BSP_MAX_QUEUE_SIZE=", queuedSpans),
+		"OTEL_BSP_EXPORT_TIMEOUT=600000", // The inbox answers only once a run is over.
+		"OTEL_EXPORTER_OTLP_TRACES_TIMEOUT=600000",
 	}
 }
 
@@ -115,6 +120,14 @@ func (in *inbox) add(batches []*tracepb.ResourceSpans) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.batches = append(in.batches, batches...)
+}
+
+// hold keeps every exporter waiting on its first batch until release is called.
+// The rest stay queued where they were made, since the bursts of work that
+// encode and decode them would show in a run's slowest records.
+func (in *inbox) hold() (release func()) {
+	in.mu.Lock()
+	return in.mu.Unlock
 }
 
 // take empties the inbox.

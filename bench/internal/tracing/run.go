@@ -28,16 +28,17 @@ type Run struct {
 	collector        *Collector
 	scenario, broker string
 	sampler          *sampler
+	release          func()
 }
 
-// Begin starts a trace.
+// Begin starts a trace, which must be ended.
 func (c *Collector) Begin(ctx context.Context, scenario, broker string) *Run {
 	tracer := c.provider.Tracer(scope)
 	_, span := tracer.Start(ctx, scenario+" on "+broker, trace.WithNewRoot(),
 		trace.WithAttributes(attribute.String("bench.scenario", scenario), attribute.String("bench.broker", broker)))
 	return &Run{c, scenario, broker, &sampler{
 		run: span, tracer: tracer, producer: client.TraceProducer(c.provider), consumer: client.TraceConsumer(c.provider),
-	}}
+	}, c.inbox.hold()}
 }
 
 // ClientOptions make a producer sample records for the run, and a consumer note their receipt.
@@ -48,6 +49,7 @@ func (r *Run) ClientOptions() []kgo.Opt { return []kgo.Opt{kgo.WithHooks(r.sampl
 // collector, which may be none. A breakdown is valid even if saving fails.
 func (r *Run) End(ctx context.Context, replicas int) (*report.Breakdown, error) {
 	r.sampler.run.End()
+	r.release()
 	batches, journeys, incomplete := r.gather(ctx, replicas)
 	err := r.collector.save(ctx, batches)
 	if len(journeys) == 0 {

@@ -73,9 +73,7 @@ func (s *sampler) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 
 func (s *sampler) OnFetchRecordUnbuffered(r *kgo.Record, polled bool) {
 	if polled && len(r.Headers) > 0 {
-		// A copy, since the consumer may be reading the record by now.
-		received := *r
-		received.Context = context.Background()
-		s.consumer.OnConsume(&received)
+		r.Context = context.Background()
+		s.consumer.OnConsume(r)
 	}
 }
