@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"math"
+	"runtime/debug"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -19,7 +21,7 @@ func newCommand() *cobra.Command {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	command.AddCommand(newCompareCommand(), newListCommand(), newReportCommand())
+	command.AddCommand(newCompareCommand(), newListCommand(), newReportCommand(), newBaselineCommand())
 	return command
 }
 
@@ -50,6 +52,22 @@ func newListCommand() *cobra.Command {
 	}
 	addSeedFlag(command, &options)
 	return command
+}
+
+func newBaselineCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    scenario.BaselineCommand + " KIND DIR DURABILITY",
+		Hidden: true,
+		Args:   cobra.ExactArgs(3),
+		RunE: func(command *cobra.Command, args []string) error {
+			// The server gets the runtime's usual settings, not the generator's.
+			debug.SetGCPercent(100)
+			debug.SetMemoryLimit(math.MaxInt64)
+			return scenario.ServeBaseline(command.Context(), args[0], args[1], args[2], func(addr string) {
+				_, _ = fmt.Fprintln(command.OutOrStdout(), addr) // Whoever waits for it notices.
+			})
+		},
+	}
 }
 
 func addSeedFlag(command *cobra.Command, options *scenario.Options) {

@@ -27,9 +27,10 @@ const trustedRuns = 3
 
 type flags struct {
 	scenario.Options
-	only    string
-	brokers []string
-	out     string
+	only      string
+	baselines bool
+	brokers   []string
+	out       string
 
 	trace traceFlags
 }
@@ -55,6 +56,7 @@ the standard ones are run.`,
 	set := command.Flags()
 	set.StringVar(&f.only, "only", "", "start only this `broker`: troupe or kafka")
 	set.StringSliceVar(&f.brokers, "brokers", nil, "measure the running cluster at these `addresses`, and start none")
+	set.BoolVar(&f.baselines, "baselines", true, "beside both brokers, measure NATS JetStream and a bare copy from TCP to files")
 	set.StringVar(&f.out, "out", "bench-results", "write the table, the JSON and the report to this `directory`")
 	set.IntVar(&f.Runs, "runs", trustedRuns, "how often to run each scenario, alternating between the brokers")
 	set.DurationVar(&f.Duration, "duration", 2*time.Second, "length of each timed load")
@@ -79,7 +81,7 @@ func (f *flags) run(ctx context.Context, patterns []string, stdout, stderr io.Wr
 	if err := f.complete(); err != nil {
 		return err
 	}
-	targets, err := f.targets(ctx)
+	targets, err := f.targets(ctx, scenarios)
 	if err != nil {
 		return err
 	}
@@ -130,7 +132,7 @@ func (f *flags) complete() (err error) {
 	return errors.Join(os.MkdirAll(f.Dir, 0o700), os.MkdirAll(f.out, 0o777))
 }
 
-func (f *flags) targets(ctx context.Context) ([]scenario.Target, error) {
+func (f *flags) targets(ctx context.Context, scenarios []scenario.Scenario) ([]scenario.Target, error) {
 	switch {
 	case len(f.brokers) > 0:
 		target, err := scenario.Running(ctx, f.brokers)
@@ -142,7 +144,11 @@ func (f *flags) targets(ctx context.Context) ([]scenario.Target, error) {
 		}
 		return []scenario.Target{scenario.Started(broker)}, nil
 	default:
-		return []scenario.Target{scenario.Started(testbed.Troupe), scenario.Started(testbed.Kafka)}, nil
+		targets := []scenario.Target{scenario.Started(testbed.Troupe), scenario.Started(testbed.Kafka)}
+		if f.baselines {
+			targets = append(targets, scenario.Baselines(scenarios)...)
+		}
+		return targets, nil
 	}
 }
 

@@ -61,7 +61,11 @@ func takeTurns(sharing []Scenario, targets []Target, firstRound, lastRound int) 
 				}
 				_, begun := latest[target.Label]
 				latest[target.Label] = len(steps)
-				steps = append(steps, step{Scenario: s, target: target, round: round, sharing: sharing, first: !begun})
+				next := step{Scenario: s, target: target, round: round, sharing: sharing, first: !begun}
+				if target.baseline != "" {
+					next.Scenario, next.sharing = s.onBaseline(target.baseline), nil
+				}
+				steps = append(steps, next)
 			}
 		}
 	}

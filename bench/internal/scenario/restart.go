@@ -27,7 +27,7 @@ func restartScenarios(name, holding string, setup setup, fill func(context.Conte
 				if err := fill(ctx, t); err != nil {
 					return err
 				}
-				if err := t.restart(ctx, stop); err != nil {
+				if _, err := t.restart(ctx, stop); err != nil {
 					return err
 				}
 				return t.verifyStock(ctx)
@@ -41,12 +41,13 @@ func restartScenarios(name, holding string, setup setup, fill func(context.Conte
 	return []Scenario{scenario("restart", "a clean stop", (*testbed.Node).Stop), crash}
 }
 
-// restart times the way back to a first write, and to every partition being served.
-func (t *trial) restart(ctx context.Context, stop func(*testbed.Node, context.Context) error) error {
+// restart times the way back to a first write, and to every partition being
+// served. It returns the former.
+func (t *trial) restart(ctx context.Context, stop func(*testbed.Node, context.Context) error) (took time.Duration, err error) {
 	start := time.Now()
 	for _, node := range t.cluster.Nodes {
 		if err := stop(node, ctx); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	t.record("stop", "s", report.Neutral, time.Since(start).Seconds())
@@ -57,12 +58,14 @@ func (t *trial) restart(ctx context.Context, stop func(*testbed.Node, context.Co
 
 	start = time.Now()
 	if err := errors.Join(t.cluster.Start(), t.awaitListener(ctx)); err != nil {
-		return err
+		return 0, err
 	}
-	return t.stock.withStream(ctx, oneAtATime(1, 100), func(*load.Stream) error { // It has written a record.
-		t.recordTime(firstWrite, time.Since(start))
+	err = t.stock.withStream(ctx, oneAtATime(1, 100), func(*load.Stream) error { // It has written a record.
+		took = time.Since(start)
+		t.recordTime(firstWrite, took)
 		err := t.awaitServed(ctx, t.stock.topic)
 		t.recordTime("exec until all partitions are served", time.Since(start))
 		return err
 	})
+	return took, err
 }

@@ -21,13 +21,14 @@ const quietLimit = 2 * time.Second
 
 // A rig is a cluster that scenarios use one after another.
 type rig struct {
-	bed     *testbed.Bed
-	broker  testbed.Broker
-	setup   setup
-	addrs   []string
-	cluster *testbed.Cluster // Nil if someone else started it.
-	topics  []string         // Made by the present trial.
-	stock   *stock           // Nil until a trial makes one.
+	bed      *testbed.Bed
+	broker   testbed.Broker
+	setup    setup
+	addrs    []string
+	cluster  *testbed.Cluster // Nil if someone else started it.
+	topics   []string         // Made by the present trial.
+	stock    *stock           // Nil until a trial makes one.
+	baseline meter.Processes  // In place of a cluster, while a baseline runs.
 	// coordinators is the durability that Kafka's own topics were last given.
 	coordinators durability
 
@@ -36,7 +37,7 @@ type rig struct {
 
 func newRig(ctx context.Context, bed *testbed.Bed, target Target, setup setup) (*rig, error) {
 	r := &rig{bed: bed, broker: target.broker, setup: setup, addrs: target.addrs, coordinators: cached}
-	if r.addrs != nil {
+	if r.addrs != nil || target.baseline != "" {
 		return r, nil
 	}
 	config := setup.config(target.broker)
@@ -173,7 +174,7 @@ func (r *rig) matchCoordinators(ctx context.Context, mode durability) error {
 // processes returns the brokers' processes, if they are ours.
 func (r *rig) processes() meter.Processes {
 	if r.cluster == nil {
-		return nil
+		return r.baseline
 	}
 	var pids meter.Processes
 	for _, node := range r.cluster.Nodes {

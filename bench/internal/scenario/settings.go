@@ -27,6 +27,7 @@ const (
 	tunedTrio
 	retainingNode
 	storingNode // A tuned node of its own, for it is filled.
+	scalingNode // A tuned node of its own, for it is wiped.
 	failingTrio // A tuned trio of its own, for its nodes are killed.
 )
 

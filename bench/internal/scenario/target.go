@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/troupe-broker/troupe/bench/internal/baseline"
 	"github.com/troupe-broker/troupe/bench/internal/load"
 	"github.com/troupe-broker/troupe/bench/internal/tracing"
 	"github.com/troupe-broker/troupe/internal/testbed"
@@ -22,6 +23,8 @@ type Target struct {
 	// These are set only for a cluster that is already running.
 	addrs []string
 	nodes int
+	// baseline is set in place of broker.
+	baseline baseline.Kind
 
 	collector *tracing.Collector // Nil unless its brokers trace.
 }
@@ -57,6 +60,9 @@ func Running(ctx context.Context, addrs []string) (Target, error) {
 }
 
 func (t Target) canRun(s Scenario) bool {
+	if t.baseline != "" {
+		return s.workload != nil && s.workload.portable && s.setup.nodes() == 1
+	}
 	if t.addrs != nil {
 		return !s.needsProcess && s.setup.nodes() <= t.nodes
 	}

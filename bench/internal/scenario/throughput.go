@@ -43,7 +43,12 @@ func produceThenVerify(ctx context.Context, t *trial, w workload, mode durabilit
 	return stream.Verify(ctx)
 }
 
-func (t *trial) recordProducing(ctx context.Context, stream *load.Stream) error {
+// A source is producers, of a broker or of a baseline.
+type source interface {
+	Run(context.Context, load.Limit) (load.Produced, error)
+}
+
+func (t *trial) recordProducing(ctx context.Context, stream source) error {
 	recordCPU := t.meterCPU("", "records")
 	produced, err := stream.Run(ctx, t.limit())
 	if err != nil {
@@ -51,7 +56,9 @@ func (t *trial) recordProducing(ctx context.Context, stream *load.Stream) error 
 	}
 	t.recordThroughput(produced.Tally, produced.Elapsed)
 	recordCPU(produced.Records)
-	t.record("batch as sent", "KiB", report.Neutral, float64(produced.BatchBytes)/kib/float64(produced.Batches))
+	if produced.Batches > 0 {
+		t.record("batch as sent", "KiB", report.Neutral, float64(produced.BatchBytes)/kib/float64(produced.Batches))
+	}
 	t.recordLatencies("acknowledgement", produced.Latencies)
 	return nil
 }

@@ -19,6 +19,8 @@ type workload struct {
 	run         func(context.Context, *trial, workload, durability) error
 	// mixed says that its throughput depends on consumers or coordinators too.
 	mixed bool
+	// portable says that the baselines can express it.
+	portable bool
 }
 
 // flood is producers that send as fast as they can, each with two batches for
@@ -47,7 +49,7 @@ func bulk() load.Shape { return flood(2, loadPartitions, 16*kib, mib) }
 func keyed() workload {
 	w := workload{
 		name: "keyed", about: "4 producers of keyed 1 KiB records, in 16 KiB batches over 100 partitions",
-		partitions: 100, shape: flood(4, 100, kib, 16*kib), run: produceThenConsume,
+		partitions: 100, shape: flood(4, 100, kib, 16*kib), run: produceThenConsume, portable: true,
 	}
 	w.shape.Keyed = true
 	return w
@@ -60,11 +62,11 @@ func workloads(seed uint64) []workload {
 		keyed(),
 		{
 			name: "producers", about: "64 producers, each with one 100 B record in flight, over 16 partitions",
-			partitions: loadPartitions, shape: oneAtATime(64, 100), run: produceThenVerify,
+			partitions: loadPartitions, shape: oneAtATime(64, 100), run: produceThenVerify, portable: true,
 		},
 		{
 			name: "large", about: "2 producers of 16 KiB records, in 1 MiB batches over 16 partitions",
-			partitions: loadPartitions, shape: bulk(), run: produceThenConsume,
+			partitions: loadPartitions, shape: bulk(), run: produceThenConsume, portable: true,
 		},
 		{
 			name: "compressed", about: "4 producers of 1 KiB of JSON logs, in 16 KiB batches with LZ4 over 16 partitions",
