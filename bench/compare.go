@@ -60,7 +60,7 @@ the standard ones are run.`,
 	set.StringVar(&f.out, "out", "bench-results", "write the table, the JSON and the report to this `directory`")
 	set.IntVar(&f.Runs, "runs", trustedRuns, "how often to run each scenario, alternating between the brokers")
 	set.DurationVar(&f.Duration, "duration", 2*time.Second, "length of each timed load")
-	set.DurationVar(&f.WarmUp, "warm-up", time.Minute, "unmeasured load on each new cluster, per JVM (Troupe gets at most 1s)")
+	set.DurationVar(&f.WarmUp, "warm-up", 45*time.Second, "unmeasured load on each new cluster, per JVM (Troupe gets at most 1s)")
 	set.DurationVar(&f.Timeout, "timeout", 90*time.Second, "how long a run may take beyond its load (long scenarios get ten times as much)")
 	set.Int64Var(&f.MaxBytes, "max-bytes", 2<<30, "end a load early once it has stored this much, over all replicas")
 	set.IntVar(&f.Rate, "rate", 0, "records per second in the tailing scenarios (default: half of Kafka's peak)")

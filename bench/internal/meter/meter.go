@@ -97,12 +97,12 @@ func (p Processes) SettledMemory(ctx context.Context, quiet, limit time.Duration
 	return 0, context.Cause(ctx)
 }
 
-// AwaitQuiet waits until the processes use under a tenth of a core, or until the limit.
+// AwaitQuiet waits until the processes use under a tenth of a core each, or until the limit.
 func (p Processes) AwaitQuiet(ctx context.Context, limit time.Duration) error {
 	for start := time.Now(); time.Since(start) < limit && ctx.Err() == nil; {
 		cpu := Growth(p.CPU)
 		time.Sleep(sampleInterval)
-		if used, err := cpu(); err != nil || used < sampleInterval/10 {
+		if used, err := cpu(); err != nil || used < time.Duration(len(p))*sampleInterval/10 {
 			return err
 		}
 	}

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/troupe-broker/troupe/bench/internal/load"
@@ -17,7 +19,7 @@ import (
 )
 
 // quietLimit is how long a cluster may take to finish its background work after a trial.
-const quietLimit = 2 * time.Second
+const quietLimit = time.Second
 
 // A rig is a cluster that scenarios use one after another.
 type rig struct {
@@ -58,8 +60,12 @@ func (r *rig) warm(ctx context.Context, loads []Scenario, duration time.Duration
 	}
 	for i, start := 0, time.Now(); time.Since(start) < duration; i++ {
 		options.Duration = min(duration, 2*time.Second)
-		if _, err := r.try(ctx, loads[i%len(loads)], options, nil); err != nil {
-			return err
+		at := i % len(loads)
+		if _, err := r.try(ctx, loads[at], options, nil); err != nil {
+			// The scenario's own runs will report it. The others still need a warm cluster.
+			if loads = slices.Delete(loads, at, at+1); len(loads) == 0 || ctx.Err() != nil {
+				return err
+			}
 		}
 	}
 	if err := r.settle(ctx, options.Dir); err != nil {
@@ -123,7 +129,12 @@ func (r *rig) deleteTopics(ctx context.Context) error {
 	}
 	return r.administer(func(admin *kadm.Client) error {
 		deleted, err := admin.DeleteTopics(ctx, r.topics...)
-		if err := errors.Join(err, deleted.Error()); err != nil {
+		for _, topic := range deleted {
+			if !errors.Is(topic.Err, kerr.UnknownTopicOrPartition) { // The client may have had to ask twice.
+				err = errors.Join(err, topic.Err)
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("delete topics %v: %w", r.topics, err)
 		}
 		r.topics = nil

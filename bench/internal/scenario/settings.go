@@ -54,6 +54,8 @@ func (s setup) config(broker testbed.Broker) testbed.Config {
 	if s == defaultNode || s == defaultTrio {
 		return config
 	}
+	// On few cores, a JVM's lone optimising compiler gets too small a share of them to warm it in minutes.
+	config.JVMOptions = append(config.JVMOptions, "-XX:CICompilerCount=4", "-XX:-UseDynamicNumberOfCompilerThreads")
 	if s == retainingNode { // At full speed, the default of five minutes would be 100 GB.
 		config.Settings = map[string]string{"log.retention.check.interval.ms": "500"}
 		return config

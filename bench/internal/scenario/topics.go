@@ -21,13 +21,24 @@ func (r *rig) newTopic(ctx context.Context, partitions int, mode durability) (lo
 	return r.provide(ctx, r.topicRequest(partitions, mode), partitions)
 }
 
-// newStream makes a topic and connects producers to it.
+// newStream makes a topic and connects producers to it. Where there are several
+// partitions it writes to them all, so that no load waits for a file to be
+// opened or for a follower to find its leader.
 func (r *rig) newStream(ctx context.Context, partitions int, mode durability, shape load.Shape) (*load.Stream, error) {
 	topic, err := r.newTopic(ctx, partitions, mode)
 	if err != nil {
 		return nil, err
 	}
-	return load.NewStream(ctx, topic, shape)
+	stream, err := load.NewStream(ctx, topic, shape)
+	if err != nil || partitions == 1 {
+		return stream, err
+	}
+	const recordsPerPartition = 6 // Enough for hashed keys to miss hardly any.
+	if _, err := stream.Run(ctx, load.Limit{Bytes: int64((recordsPerPartition*partitions + shape.Producers) * shape.RecordBytes)}); err != nil {
+		stream.Close()
+		return nil, err
+	}
+	return stream, nil
 }
 
 // newTopicLedBy makes a synced topic of one partition with the given leader.

@@ -104,7 +104,7 @@ func (t *trial) meterCPU(phase, things string) func(count int64) {
 		used, err := brokerCPU()
 		compiling, compilerErr := compilerCPU()
 		if t.metered(errors.Join(err, compilerErr)) {
-			// Threads are timed in coarse ticks, and take their time with them when they end.
+			// Threads are timed in coarse ticks, and one that ends takes its time along.
 			if compiling = max(compiling, 0); compiling < used {
 				used -= compiling
 			}
