@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/troupe-broker/troupe/bench/internal/meter"
 	"github.com/troupe-broker/troupe/bench/internal/report"
 	"github.com/troupe-broker/troupe/bench/internal/scenario"
 	"github.com/troupe-broker/troupe/bench/internal/tracing"
@@ -67,7 +68,7 @@ the standard ones are run.`,
 	set.Int64Var(&f.Stored, "stored", 20e9, "`bytes` that each broker holds in the stored scenarios")
 	set.IntVar(&f.Partitions, "partitions", 10_000, "how many there are in the partitions scenarios")
 	set.StringVar(&f.Dir, "dir", "", "where brokers keep their data (default: the user's cache directory)")
-	f.trace.addTo(set)
+	f.trace.addTo(command)
 	addSeedFlag(command, &f.Options)
 	command.MarkFlagsMutuallyExclusive("only", "brokers")
 	return command
@@ -157,7 +158,11 @@ func (f *flags) notes(scenarios []scenario.Scenario) []string {
 	if f.Runs < trustedRuns {
 		runs = fmt.Sprintf("Runs: %d. Quote only figures from `--runs %d` or more.", f.Runs, trustedRuns)
 	}
-	machine := fmt.Sprintf("Loads last up to %v, on %s/%s with %d cores.", f.Duration, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	machine := fmt.Sprintf("Loads last up to %v, on %s/%s with %d cores", f.Duration, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	if hardware, err := meter.Hardware(); err == nil {
+		machine += " (" + hardware + ")"
+	}
+	machine += "."
 	if len(f.brokers) > 0 {
 		return append([]string{runs, machine, "The cluster keeps its own settings for groups and for its internal topics, and its page cache."},
 			scenario.Sizes(scenarios, f.Options)...)

@@ -28,3 +28,6 @@ func Flush(string) error { return errors.ErrUnsupported }
 
 // DeviceBytes is unsupported.
 func DeviceBytes(string) (int64, error) { return 0, errors.ErrUnsupported }
+
+// Hardware is unsupported.
+func Hardware() (string, error) { return "", errors.ErrUnsupported }

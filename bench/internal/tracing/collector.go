@@ -38,13 +38,9 @@ type Collector struct {
 }
 
 // NewCollector listens on loopback. It writes each run's spans to file, as
-// lines of OTLP JSON, and sends them to endpoint too unless that is empty.
+// lines of OTLP JSON, and sends them to the endpoint URL too unless that is empty.
 func NewCollector(ctx context.Context, file io.Writer, endpoint string) (*Collector, error) {
-	outlets, err := newOutlets(file, endpoint)
-	if err != nil {
-		return nil, err
-	}
-	c := &Collector{outlets: outlets}
+	c := &Collector{outlets: newOutlets(file, endpoint)}
 	exporter, err := otlptrace.New(ctx, &c.inbox)
 	if err != nil {
 		return nil, err

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 )
 
-func newOutlets(file io.Writer, endpoint string) ([]otlptrace.Client, error) {
+func newOutlets(file io.Writer, endpoint string) []otlptrace.Client {
 	// OTLP's JSON is not plain protobuf JSON, and the exporter's encoder is
 	// private. So the file is an endpoint too.
 	outlets := []otlptrace.Client{otlptracehttp.NewClient(
@@ -23,16 +22,12 @@ func newOutlets(file io.Writer, endpoint string) ([]otlptrace.Client, error) {
 		otlptracehttp.WithHTTPClient(&http.Client{Transport: lineWriter{file}}),
 	)}
 	if endpoint == "" {
-		return outlets, nil
-	}
-	base, err := url.Parse(endpoint)
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
-		return nil, fmt.Errorf("the OTLP endpoint %q is not a URL like http://localhost:4318", endpoint)
+		return outlets
 	}
 	return append(outlets, otlptracehttp.NewClient(
-		otlptracehttp.WithEndpointURL(base.JoinPath("v1/traces").String()),
+		otlptracehttp.WithEndpointURL(endpoint),
 		otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false}),
-	)), nil
+	))
 }
 
 // A lineWriter answers each request by writing its body as a line.

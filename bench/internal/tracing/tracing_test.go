@@ -97,7 +97,7 @@ func TestARunGoesToTheFileAndTheEndpoint(t *testing.T) {
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	var file bytes.Buffer
-	run := newTestCollector(t, &file, server.URL).Begin(t.Context(), "latency", "Kafka")
+	run := newTestCollector(t, &file, server.URL+"/v1/traces").Begin(t.Context(), "latency", "Kafka")
 	if _, err := run.End(t.Context(), 0); err != nil {
 		t.Fatal(err)
 	}
