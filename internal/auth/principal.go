@@ -24,5 +24,8 @@ type Identity struct {
 // UserPrincipal is the principal of a user's name or a certificate's subject.
 func UserPrincipal(name string) string { return userPrefix + name }
 
-// User is the principal without its type.
-func (id *Identity) User() string { return strings.TrimPrefix(id.Principal, userPrefix) }
+// UserOf is a principal without its type.
+func UserOf(principal string) string { return strings.TrimPrefix(principal, userPrefix) }
+
+// User is the name that the client goes by.
+func (id *Identity) User() string { return UserOf(id.Principal) }

@@ -1,17 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/internal/auth"
-	"github.com/troupe-broker/troupe/partitions/controller"
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 const aclSyntax = `USER is a name, a certificate's subject, or * for everyone.
@@ -48,7 +46,7 @@ func aclRows(acls []auth.ACL) (rows []aclRow) {
 		if a.Type == kmsg.ACLResourcePatternTypePrefixed {
 			resource += auth.Wildcard
 		}
-		rows = append(rows, aclRow{aclWord(a.Permission), (&auth.Identity{Principal: a.Principal}).User(), aclWord(a.Operation), resource, a.Host})
+		rows = append(rows, aclRow{aclWord(a.Permission), auth.UserOf(a.Principal), aclWord(a.Operation), resource, a.Host})
 	}
 	return rows
 }
@@ -64,7 +62,7 @@ func parseACLArguments(args []string) (parsed aclArguments, err error) {
 	for i, arg := range args {
 		switch i {
 		case 0:
-			parsed.principal = new(auth.UserPrincipal((&auth.Identity{Principal: arg}).User()))
+			parsed.principal = new(auth.UserPrincipal(auth.UserOf(arg)))
 		case 1:
 			for word := range strings.SplitSeq(arg, ",") {
 				op, err := kmsg.ParseACLOperation(strings.TrimSpace(word))
@@ -100,55 +98,18 @@ func parsePattern(text string) (auth.Pattern, error) {
 	return auth.Pattern{}, usageErrorf("%q is not topic:NAME, group:NAME, transactional-id:NAME or cluster", text)
 }
 
-// checkCanMatch refuses lists and wildcards that would be taken as plain names,
-// since a deny that does nothing is a hole.
-func checkCanMatch(a auth.ACL) error {
-	user := (&auth.Identity{Principal: a.Principal}).User()
-	if isSubject := strings.Contains(user, "="); !isSubject && user != auth.Wildcard && strings.ContainsAny(user, ",*") {
-		return fmt.Errorf("%q is not one user: give one name, or * alone for everyone", user)
-	}
-	example := a.Name
-	if a.Type == kmsg.ACLResourcePatternTypePrefixed {
-		example += "x"
-	}
-	if a.Kind == kmsg.ACLResourceTypeTopic && example != auth.Wildcard && controller.CheckTopicName(example) != nil {
-		return fmt.Errorf("no topic can match %q: give each topic as its own topic:NAME, with * only at the end", a.Name)
-	}
-	return nil
-}
-
-func aclFailure(code int16, message *string) error {
-	if message == nil {
-		return kerr.ErrorForCode(code)
-	}
-	return refused(kerr.ErrorForCode(code), *message)
-}
-
 // acls lists those that the arguments select.
 func (s *session) acls(args []string) (acls []auth.ACL, err error) {
 	wanted, err := parseACLArguments(args)
 	if err != nil {
 		return nil, err
 	}
-	response, err := (&kmsg.DescribeACLsRequest{
-		ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
-		Principal: wanted.principal, Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
-	}).RequestWith(s.ctx, s.client)
-	if err == nil {
-		err = aclFailure(response.ErrorCode, response.ErrorMessage)
-	}
-	if err != nil {
+	if acls, err = manage.ACLs(s.ctx, s.client, wanted.principal); err != nil {
 		return nil, fmt.Errorf("cannot list ACLs: %w", err)
 	}
-	for _, r := range response.Resources {
-		pattern := auth.Pattern{Kind: r.ResourceType, Type: r.ResourcePatternType, Name: r.ResourceName}
-		for _, a := range r.ACLs {
-			if (wanted.operations == nil || slices.Contains(wanted.operations, a.Operation)) && (wanted.patterns == nil || slices.Contains(wanted.patterns, pattern)) {
-				acls = append(acls, auth.ACL{Pattern: pattern, Principal: a.Principal, Host: a.Host, Operation: a.Operation, Permission: a.PermissionType})
-			}
-		}
-	}
-	return acls, nil
+	return slices.DeleteFunc(acls, func(a auth.ACL) bool {
+		return wanted.operations != nil && !slices.Contains(wanted.operations, a.Operation) || wanted.patterns != nil && !slices.Contains(wanted.patterns, a.Pattern)
+	}), nil
 }
 
 func aclListCommand() *cobra.Command {
@@ -177,23 +138,16 @@ func aclAddCommand(permission kmsg.ACLPermissionType, short string) *cobra.Comma
 			return err
 		}
 		var acls []auth.ACL
-		request := kmsg.NewPtrCreateACLsRequest()
 		for _, p := range asked.patterns {
 			for _, op := range asked.operations {
 				a := auth.ACL{Pattern: p, Principal: *asked.principal, Host: *host, Operation: op, Permission: permission}
-				if err := cmp.Or(a.Check(), checkCanMatch(a)); err != nil {
+				if err := manage.CheckACL(a); err != nil {
 					return exitError{err, exitUsage}
 				}
-				acls, request.Creations = append(acls, a), append(request.Creations, kmsg.CreateACLsRequestCreation{
-					ResourceType: p.Kind, ResourceName: p.Name, ResourcePatternType: p.Type, Principal: a.Principal, Host: a.Host, Operation: op, PermissionType: permission,
-				})
+				acls = append(acls, a)
 			}
 		}
-		response, err := request.RequestWith(s.ctx, s.client)
-		for i := 0; err == nil && i < len(response.Results); i++ {
-			err = aclFailure(response.Results[i].ErrorCode, response.Results[i].ErrorMessage)
-		}
-		if err != nil {
+		if err := manage.CreateACLs(s.ctx, s.client, acls...); err != nil {
 			return fmt.Errorf("cannot create ACLs: %w", err)
 		}
 		return s.show(aclRows(acls))
@@ -218,26 +172,9 @@ func aclRemoveCommand() *cobra.Command {
 		} else if err := s.confirm("Remove %s of %s?", count(len(acls), "ACL"), args[0]); err != nil {
 			return err
 		}
-		for some := range slices.Chunk(acls, auth.MaxFilters) {
-			if err := s.deleteACLs(some); err != nil {
-				return fmt.Errorf("cannot remove ACLs: %w", err)
-			}
+		if err := manage.DeleteACLs(s.ctx, s.client, acls...); err != nil {
+			return fmt.Errorf("cannot remove ACLs: %w", err)
 		}
 		return s.report(aclRows(acls), "Removed %s.", count(len(acls), "ACL"))
 	})
-}
-
-func (s *session) deleteACLs(acls []auth.ACL) error {
-	request := kmsg.NewPtrDeleteACLsRequest()
-	for _, a := range acls {
-		request.Filters = append(request.Filters, kmsg.DeleteACLsRequestFilter{
-			ResourceType: a.Kind, ResourceName: &a.Name, ResourcePatternType: a.Type,
-			Principal: &a.Principal, Host: &a.Host, Operation: a.Operation, PermissionType: a.Permission,
-		})
-	}
-	response, err := request.RequestWith(s.ctx, s.client)
-	for i := 0; err == nil && i < len(response.Results); i++ {
-		err = aclFailure(response.Results[i].ErrorCode, response.Results[i].ErrorMessage)
-	}
-	return err
 }

@@ -108,11 +108,10 @@ func (f *clientFlags) tlsConfig() (*tls.Config, error) {
 func (f *clientFlags) login() (sasl.Mechanism, error) {
 	password := f.password
 	if f.passwordFile != "" {
-		data, err := os.ReadFile(f.passwordFile)
-		if err != nil {
+		var err error
+		if password, err = readSecret(f.passwordFile); err != nil {
 			return nil, fmt.Errorf("--password-file: %w", err)
 		}
-		password = trimSecret(data)
 	}
 	switch {
 	case password == "":

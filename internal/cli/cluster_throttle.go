@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 // override is a change to the settings of one broker or topic, for a while.
@@ -48,7 +50,7 @@ func (s *session) throttle(rate uint64, topics []string) (undo func(context.Cont
 		}
 		var previous []kadm.AlterConfig
 		if previous, err = o.apply(s.ctx); previous != nil {
-			undos = append(undos, func(ctx context.Context) error { return alteration(o.alter(ctx, previous)) })
+			undos = append(undos, func(ctx context.Context) error { return manage.Alteration(o.alter(ctx, previous)) })
 		}
 	}
 	return func(ctx context.Context) (err error) {
@@ -77,5 +79,5 @@ func (o override) apply(ctx context.Context) (previous []kadm.AlterConfig, err e
 		}
 		changes, previous = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &o.value}), append(previous, back)
 	}
-	return previous, alteration(o.alter(ctx, changes))
+	return previous, manage.Alteration(o.alter(ctx, changes))
 }

@@ -55,20 +55,3 @@ func exitCode(err error) int {
 	}
 	return exitFailed
 }
-
-// refusal is an error code together with the broker's own words, which say more.
-type refusal struct {
-	code    error
-	message string
-}
-
-func (r refusal) Error() string { return r.message }
-func (r refusal) Unwrap() error { return r.code }
-
-// refused explains the error code of a reply, if there is one, by its message.
-func refused(code error, message string) error {
-	if code == nil || message == "" {
-		return code
-	}
-	return refusal{code, message}
-}

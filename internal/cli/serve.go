@@ -42,7 +42,7 @@ func (f *nodeFlags) settings() (map[string]string, error) {
 			return nil, err
 		}
 		loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-		file, err := loader.LoadBytes([]byte(strings.TrimPrefix(string(data), "\uFEFF")))
+		file, err := loader.LoadBytes(withoutBOM(data))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.configFile, err)
 		}

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"crypto/tls"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -61,18 +59,4 @@ func asksForNoCertificate(config *troupe.Config) bool {
 	}
 	node, err := settings.ParseNode(values)
 	return err == nil && !slices.ContainsFunc(node.Clients, func(l settings.Listener) bool { return l.TLS && l.Files.ClientAuth != tls.NoClientCert })
-}
-
-// trimSecret drops what editors put around a secret.
-func trimSecret(data []byte) string {
-	return strings.ReplaceAll(strings.TrimSpace(string(withoutBOM(data))), "\r\n", "\n")
-}
-
-func readSecret(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	secret := trimSecret(data)
-	if err == nil && secret == "" {
-		err = fmt.Errorf("%s is empty", path)
-	}
-	return secret, err
 }

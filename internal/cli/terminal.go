@@ -46,5 +46,3 @@ func (s *session) progress(label string, total int64) *progressbar.ProgressBar {
 		progressbar.OptionUseIECUnits(true), progressbar.OptionSetWidth(20),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 }
-
-func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }

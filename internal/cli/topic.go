@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/internal/collector"
-	"github.com/troupe-broker/troupe/internal/seek"
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 func topicCommand() *cobra.Command {
@@ -79,7 +79,7 @@ func topicCreateCommand() *cobra.Command {
 			existing := topics[name].Partitions
 			return s.report(topicRow{name, len(existing), existing.NumReplicas()}, "Topic %s already exists.", name)
 		} else if err != nil {
-			return fmt.Errorf("cannot create topic %q: %w", name, refused(err, created.ErrMessage))
+			return fmt.Errorf("cannot create topic %q: %w", name, manage.Refused(err, created.ErrMessage))
 		}
 		s.awaitPartitions(name, int(created.NumPartitions))
 		return s.report(topicRow{name, int(created.NumPartitions), int(created.ReplicationFactor)},
@@ -147,21 +147,11 @@ func topicAlterCommand() *cobra.Command {
 		for _, key := range *unset {
 			changes = append(changes, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: key})
 		}
-		if err := alteration(s.admin.AlterTopicConfigs(s.ctx, changes, name)); err != nil {
+		if err := manage.Alteration(s.admin.AlterTopicConfigs(s.ctx, changes, name)); err != nil {
 			return fmt.Errorf("cannot alter topic %q: %w", name, err)
 		}
 		return s.report(alteredTopic{name, settings, *unset}, "Changed %s of topic %s.", count(len(changes), "setting"), name)
 	})
-}
-
-// alteration is the first failure of a change to settings.
-func alteration(responses kadm.AlterConfigsResponses, err error) error {
-	for _, response := range responses {
-		if response.Err != nil {
-			return refused(response.Err, response.ErrMessage)
-		}
-	}
-	return err
 }
 
 func topicAddPartitionsCommand() *cobra.Command {
@@ -182,68 +172,12 @@ func topicAddPartitionsCommand() *cobra.Command {
 		existing := topics[name].Partitions
 		total := len(existing) + int(*more)
 		responses, err := s.admin.UpdatePartitions(s.ctx, total, name)
-		if err = errors.Join(err, refused(responses[name].Err, responses[name].ErrMessage)); err != nil {
+		if err = errors.Join(err, manage.Refused(responses[name].Err, responses[name].ErrMessage)); err != nil {
 			return fmt.Errorf("cannot add partitions to topic %q: %w", name, err)
 		}
 		s.awaitPartitions(name, total)
 		return s.report(topicRow{name, total, existing.NumReplicas()}, "Topic %s now has %d partitions.", name, total)
 	})
-}
-
-type trimRow struct {
-	Partition int32 `json:"partition"`
-	OldStart  int64 `json:"old_start"`
-	NewStart  int64 `json:"new_start"`
-}
-
-func topicTrimCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "trim TOPIC",
-		Short: "Delete a topic's oldest records",
-		Example: `  troupe topic trim orders --before 72h
-  troupe topic trim orders --before 1000 -p 0 --yes`,
-		Args: cobra.ExactArgs(1),
-	}
-	var before position
-	cmd.Flags().Var(&before, "before", "delete the records before: "+seek.Help)
-	chosen := cmd.Flags().Int32SliceP("partition", "p", nil, "trim only these `partitions`")
-	cmd.MarkFlagsOneRequired("before")
-	return destructiveCommand(cmd, func(s *session, args []string) error {
-		partitions, err := s.partitions(*chosen, args[0])
-		if err != nil {
-			return err
-		}
-		return s.trim(partitions, before)
-	})
-}
-
-func (s *session) trim(partitions kadm.TopicsSet, before position) error {
-	places, err := s.locate(before, partitions, false)
-	if err != nil {
-		return err
-	}
-	var (
-		rows   []trimRow
-		starts kadm.Offsets
-		doomed int64
-	)
-	for _, p := range places {
-		if before.Kind == seek.AtOffset && before.N > p.end { // A slip of the finger must not empty a partition.
-			return fmt.Errorf("partition %s ends at %d, before offset %d; --before end deletes all its records", p.topicPartition, p.end, before.N)
-		}
-		rows, doomed = append(rows, trimRow{p.partition, p.start, p.at}), doomed+p.at-p.start
-		starts.AddOffset(p.topic, p.partition, p.at, -1)
-	}
-	if doomed > 0 {
-		if err := s.confirm("Delete %s from topic %s?", count(doomed, "record"), places[0].topic); err != nil {
-			return err
-		}
-		responses, err := s.admin.DeleteRecords(s.ctx, starts)
-		if err = errors.Join(err, responses.Error()); err != nil {
-			return fmt.Errorf("cannot trim topic %q: %w", places[0].topic, err)
-		}
-	}
-	return s.show(rows)
 }
 
 type deletedNames struct {
@@ -270,7 +204,7 @@ func topicDeleteCommand() *cobra.Command {
 		responses, err := s.admin.DeleteTopics(s.ctx, names...)
 		for _, r := range responses.Sorted() {
 			if r.Err != nil {
-				err = errors.Join(err, fmt.Errorf("cannot delete topic %q: %w", r.Topic, refused(r.Err, r.ErrMessage)))
+				err = errors.Join(err, fmt.Errorf("cannot delete topic %q: %w", r.Topic, manage.Refused(r.Err, r.ErrMessage)))
 			} else {
 				s.awaitPartitions(r.Topic, 0)
 			}

@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/troupe-broker/troupe/internal/private"
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 type topicDescription struct {
@@ -82,7 +79,7 @@ func topicDescribeCommand() *cobra.Command {
 func (s *session) topicSettings(topic string, all bool) (rows []settingRow, err error) {
 	described, err := s.admin.DescribeTopicConfigs(s.ctx, topic)
 	for _, resource := range described {
-		err = cmp.Or(err, refused(resource.Err, resource.ErrMessage))
+		err = cmp.Or(err, manage.Refused(resource.Err, resource.ErrMessage))
 		for _, c := range resource.Configs {
 			switch {
 			case c.Source == kmsg.ConfigSourceDynamicTopicConfig:
@@ -171,71 +168,4 @@ func (s *session) replicaOffsets(topic string, byNode map[int32][]int32, asker i
 	}
 	asking.Wait()
 	return offsets
-}
-
-type segmentRow struct {
-	Partition int32      `json:"partition"`
-	Node      int32      `json:"node"`
-	Base      int64      `json:"base"`
-	End       int64      `json:"end"`
-	Size      byteCount  `json:"size"`
-	Newest    *time.Time `json:"newest"`
-	Volume    uint64     `json:"volume"`
-}
-
-func topicSegmentsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "segments TOPIC",
-		Short:   "List the segments in which each replica stores a topic",
-		Example: "  troupe topic segments orders -p 0",
-		Args:    cobra.ExactArgs(1),
-	}
-	chosen := cmd.Flags().Int32SliceP("partition", "p", nil, "list only these `partitions`")
-	return adminCommand(cmd, func(s *session, args []string) error {
-		partitions, err := s.partitions(*chosen, args[0])
-		if err != nil {
-			return err
-		}
-		brokers, err := s.admin.ListBrokers(s.ctx)
-		if err != nil {
-			return err
-		}
-		var rows []segmentRow
-		for _, node := range brokers.NodeIDs() {
-			more, err := s.segmentsOn(node, partitions.Sorted()[0])
-			if err != nil {
-				return err
-			}
-			rows = append(rows, more...)
-		}
-		slices.SortStableFunc(rows, func(a, b segmentRow) int { return cmp.Compare(a.Partition, b.Partition) })
-		return s.show(rows)
-	})
-}
-
-func (s *session) segmentsOn(node int32, topic kadm.TopicPartitions) (rows []segmentRow, err error) {
-	request := kmsg.NewPtrDescribeLogDirsRequest()
-	request.Topics = []kmsg.DescribeLogDirsRequestTopic{{Topic: topic.Topic, Partitions: topic.Partitions}}
-	private.Ask(&request.UnknownTags)
-	response, err := request.RequestWith(s.ctx, s.client.Broker(int(node)))
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("node %d: %w", node, err)
-	}
-	for _, dir := range response.Dirs {
-		for _, t := range dir.Topics {
-			for _, p := range t.Partitions {
-				segments, ok := private.Read[[]private.Segment](&p.UnknownTags)
-				if !ok {
-					return nil, errors.New("this cluster does not list segments: only Troupe does, as Kafka has no API for it")
-				}
-				for _, g := range segments {
-					rows = append(rows, segmentRow{p.Partition, node, g.Base, g.End, byteCount(g.Bytes), knownTime(g.MaxTimestamp), g.Volume})
-				}
-			}
-		}
-	}
-	return rows, nil
 }

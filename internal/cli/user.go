@@ -7,11 +7,11 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"golang.org/x/term"
 
 	"github.com/troupe-broker/troupe/internal/auth"
 	"github.com/troupe-broker/troupe/internal/feed"
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 func userCommand() *cobra.Command {
@@ -58,12 +58,10 @@ func userSetCommand() *cobra.Command {
 			return err
 		}
 		row := userRow{User: args[0]}
-		var upserts []kadm.UpsertSCRAM
 		for _, hash := range auth.Hashes() {
-			upserts = append(upserts, kadm.UpsertSCRAM{User: row.User, Mechanism: kadm.ScramMechanism(hash), Iterations: auth.MinIterations, Password: password})
 			row.Mechanisms = append(row.Mechanisms, hash.String())
 		}
-		if err := s.alterUser(row.User, nil, upserts); err != nil {
+		if err := manage.SetPassword(s.ctx, s.admin, row.User, password); err != nil {
 			return fmt.Errorf("cannot set the password of %q: %w", row.User, err)
 		}
 		return s.report(row, "Set the password of %s.", row.User)
@@ -102,14 +100,6 @@ func (s *session) askPassword() ([]byte, error) {
 	return answers[0], s.ctx.Err()
 }
 
-func (s *session) alterUser(name string, deletes []kadm.DeleteSCRAM, upserts []kadm.UpsertSCRAM) error {
-	altered, err := s.admin.AlterUserSCRAMs(s.ctx, deletes, upserts)
-	if err != nil {
-		return err
-	}
-	return refused(altered[name].Err, altered[name].ErrMessage)
-}
-
 func userDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete NAME",
@@ -119,18 +109,13 @@ func userDeleteCommand() *cobra.Command {
 	}
 	return destructiveCommand(cmd, func(s *session, args []string) error {
 		row := userRow{User: args[0]}
-		users, err := s.admin.DescribeUserSCRAMs(s.ctx, row.User)
-		user := users[row.User]
-		if err = errors.Join(err, refused(user.Err, user.ErrMessage)); err != nil {
+		user, err := manage.User(s.ctx, s.admin, row.User)
+		if err != nil {
 			return fmt.Errorf("cannot delete user %q: %w", row.User, err)
 		} else if err := s.confirm("Delete user %s?", row.User); err != nil {
 			return err
 		}
-		var deletes []kadm.DeleteSCRAM
-		for _, credential := range user.CredInfos {
-			deletes = append(deletes, kadm.DeleteSCRAM{User: row.User, Mechanism: credential.Mechanism})
-		}
-		if err := s.alterUser(row.User, deletes, nil); err != nil {
+		if err := manage.DeleteUser(s.ctx, s.admin, user); err != nil {
 			return fmt.Errorf("cannot delete user %q: %w", row.User, err)
 		}
 		return s.report(row, "Deleted user %s.", row.User)

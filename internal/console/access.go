@@ -2,16 +2,15 @@ package console
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/internal/auth"
+	"github.com/troupe-broker/troupe/internal/manage"
 )
-
-const scramIterations = 4096
 
 type accessPage struct {
 	Secured bool
@@ -38,65 +37,28 @@ func (v *visit) access() (any, error) {
 	if !p.Secured {
 		return p, nil
 	}
-	everything := &kmsg.DescribeACLsRequest{
-		ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
-		Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
-	}
-	response, err := everything.RequestWith(v.ctx, v.client)
-	if err != nil {
-		return nil, err
-	}
-	v.tolerate(refusalOf(response.ErrorCode, response.ErrorMessage))
-	for _, r := range response.Resources {
-		for _, a := range r.ACLs {
-			if wanted(a.Principal) || wanted(r.ResourceName) {
-				pattern := auth.Pattern{Kind: r.ResourceType, Type: r.ResourcePatternType, Name: r.ResourceName}
-				p.ACLs = append(p.ACLs, auth.ACL{Pattern: pattern, Principal: a.Principal, Host: a.Host, Operation: a.Operation, Permission: a.PermissionType})
-			}
-		}
-	}
-	p.ACLs, p.Pager = paged(v, p.ACLs)
+	acls, err := manage.ACLs(v.ctx, v.client, nil)
+	v.tolerate(err)
+	p.ACLs, p.Pager = paged(v, slices.DeleteFunc(acls, func(a auth.ACL) bool { return !wanted(a.Principal) && !wanted(a.Name) }))
 	return p, nil
 }
 
-func refusalOf(code int16, message *string) error {
-	return refusal(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
-}
-
-// setUser sets the password for both mechanisms, so that no old one lives on.
-// Kafka's API takes one change to a user at a time.
 func (v *visit) setUser() (string, error) {
 	name, password := strings.TrimSpace(v.Posted("user")), v.Posted("password")
 	if password == "" {
 		return "", invalid("A user needs a password.")
 	}
-	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
-		if err := v.alterUser(nil, []kadm.UpsertSCRAM{{User: name, Mechanism: mechanism, Iterations: scramIterations, Password: password}}); err != nil {
-			return "", err
-		}
-	}
-	return v.With("done", "saved"), nil
+	return v.With("done", "saved"), manage.SetPassword(v.ctx, v.admin, name, password)
 }
 
 func (v *visit) deleteUser() (string, error) {
-	name := v.Posted("user")
-	users, err := v.admin.DescribeUserSCRAMs(v.ctx, name)
-	err = cmp.Or(err, refusal(users[name].Err, users[name].ErrMessage))
-	for _, credential := range users[name].CredInfos {
-		err = cmp.Or(err, v.alterUser([]kadm.DeleteSCRAM{{User: name, Mechanism: credential.Mechanism}}, nil))
+	user, err := manage.User(v.ctx, v.admin, v.Posted("user"))
+	if err != nil {
+		return "", err
 	}
-	return v.With("done", "deleted"), err
+	return v.With("done", "deleted"), manage.DeleteUser(v.ctx, v.admin, user)
 }
 
-func (v *visit) alterUser(remove []kadm.DeleteSCRAM, set []kadm.UpsertSCRAM) error {
-	results, err := v.admin.AlterUserSCRAMs(v.ctx, remove, set)
-	for _, result := range results {
-		err = cmp.Or(err, refusal(result.Err, result.ErrMessage))
-	}
-	return err
-}
-
-// postedACL is one whole ACL, so deleting by it can never match others.
 func (v *visit) postedACL() (a auth.ACL, err error) {
 	a.Principal, a.Host, a.Name = v.Posted("principal"), v.Posted("host"), v.Posted("resource")
 	field := func(name string) []byte { return []byte(v.Posted(name)) }
@@ -105,40 +67,23 @@ func (v *visit) postedACL() (a auth.ACL, err error) {
 	if a.Kind == kmsg.ACLResourceTypeCluster {
 		a.Name = auth.ClusterName
 	}
-	if err = cmp.Or(err, a.Check()); err != nil {
-		return a, invalid("%s", sentence(err.Error()))
-	}
-	return a, nil
+	return a, err
 }
 
 func (v *visit) addACL() (string, error) {
 	a, err := v.postedACL()
-	if err != nil {
-		return "", err
+	a.Principal, a.Host, a.Name = strings.TrimSpace(a.Principal), strings.TrimSpace(a.Host), strings.TrimSpace(a.Name)
+	if err = cmp.Or(err, manage.CheckACL(a)); err != nil {
+		return "", invalid("%s", sentence(err.Error()))
 	}
-	request := &kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{{
-		ResourceType: a.Kind, ResourceName: strings.TrimSpace(a.Name), ResourcePatternType: a.Type,
-		Principal: strings.TrimSpace(a.Principal), Host: a.Host, Operation: a.Operation, PermissionType: a.Permission,
-	}}}
-	response, err := request.RequestWith(v.ctx, v.client)
-	if err != nil {
-		return "", err
-	}
-	return v.With("done", "saved"), refusalOf(response.Results[0].ErrorCode, response.Results[0].ErrorMessage)
+	return v.With("done", "saved"), manage.CreateACLs(v.ctx, v.client, a)
 }
 
+// deleteACL takes only a whole ACL, since a part of one would match others.
 func (v *visit) deleteACL() (string, error) {
 	a, err := v.postedACL()
-	if err != nil {
-		return "", err
+	if err = cmp.Or(err, a.Check()); err != nil {
+		return "", invalid("%s", sentence(err.Error()))
 	}
-	request := &kmsg.DeleteACLsRequest{Filters: []kmsg.DeleteACLsRequestFilter{{
-		ResourceType: a.Kind, ResourceName: &a.Name, ResourcePatternType: a.Type,
-		Principal: &a.Principal, Host: &a.Host, Operation: a.Operation, PermissionType: a.Permission,
-	}}}
-	response, err := request.RequestWith(v.ctx, v.client)
-	if err != nil {
-		return "", err
-	}
-	return v.With("done", "deleted"), refusalOf(response.Results[0].ErrorCode, response.Results[0].ErrorMessage)
+	return v.With("done", "deleted"), manage.DeleteACLs(v.ctx, v.client, a)
 }

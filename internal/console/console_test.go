@@ -178,6 +178,7 @@ func TestACLsApply(t *testing.T) {
 	admin.post("/topics/orders/messages", "action=produce&value=confidential", 303)
 	admin.post("/access", "action=set-user&user=alice&password=second", 303)
 	const allow = "action=add-acl&principal=User:alice&host=*&permission=ALLOW&pattern=LITERAL&operation=DESCRIBE&"
+	admin.post("/access", allow+"kind=TOPIC&resource=orders*", 400, "No topic can match")
 	admin.post("/access", allow+"kind=TOPIC&resource=orders", 303)
 
 	alice.post("/login", "user=alice&password=second", 303)

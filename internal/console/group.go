@@ -8,24 +8,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/troupe-broker/troupe/internal/console/monitor"
+	"github.com/troupe-broker/troupe/internal/manage"
 	"github.com/troupe-broker/troupe/internal/seek"
 )
 
 type groupPage struct {
-	Name, State, Protocol string
-	Coordinator           int32
-	Verdict               monitor.Verdict
-	Lag                   int64
-	Chart                 chart
-	Members               []member
-	Topics                []string
-	Rows                  []offsetRow
-	Pager                 pager
-}
-
-type member struct {
-	ID, Client, Host string
-	Assigned         kadm.TopicsSet
+	manage.Group
+	Verdict monitor.Verdict
+	Lag     int64
+	Chart   chart
+	Topics  []string
+	Rows    []offsetRow
+	Pager   pager
 }
 
 type offsetRow struct {
@@ -35,41 +29,20 @@ type offsetRow struct {
 	Client         string
 }
 
-// describeGroup asks as for a classic group, and then as for one of the newer protocol.
-func (v *visit) describeGroup() (p groupPage, err error) {
-	p.Name = v.Query("name")
-	groups, err := v.admin.DescribeGroups(v.ctx, p.Name)
-	g := groups[p.Name]
-	if err = cmp.Or(err, g.Err); !errors.Is(err, kerr.GroupIDNotFound) {
-		p.State, p.Protocol, p.Coordinator = g.State, g.Protocol, g.Coordinator.NodeID
-		for _, m := range g.Members {
-			var assigned kadm.TopicsSet
-			if assignment, ok := m.Assigned.AsConsumer(); ok {
-				for _, t := range assignment.Topics {
-					assigned.Add(t.Topic, t.Partitions...)
-				}
-			}
-			p.Members = append(p.Members, member{m.MemberID, m.ClientID, m.ClientHost, assigned})
-		}
-		return p, err
+func (v *visit) describeGroup() (manage.Group, error) {
+	g, err := manage.DescribeGroup(v.ctx, v.admin, v.Query("name"))
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return g, missing("There is no group %q.", g.Name)
 	}
-	consumers, err := v.admin.DescribeConsumerGroups(v.ctx, p.Name)
-	c := consumers[p.Name]
-	if err = cmp.Or(err, c.Err); errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.InvalidGroupID) {
-		return p, missing("There is no group %q.", p.Name)
-	}
-	p.State, p.Protocol, p.Coordinator = c.State, c.AssignorName, c.Coordinator.NodeID
-	for _, m := range c.Members {
-		p.Members = append(p.Members, member{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
-	}
-	return p, err
+	return g, err
 }
 
 func (v *visit) group() (any, error) {
-	p, err := v.describeGroup()
+	g, err := v.describeGroup()
 	if err != nil {
 		return nil, err
 	}
+	p := groupPage{Group: g}
 	p.Verdict = cmp.Or(v.monitor.Latest().Groups[p.Name].Verdict, monitor.Measuring)
 	p.Chart = v.chart("Lag", records, plot{monitor.LagOf(p.Name), "records"})
 	committed, err := v.admin.FetchOffsets(v.ctx, p.Name)

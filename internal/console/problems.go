@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/troupe-broker/troupe"
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 // problem is an error that is already in words for the visitor.
@@ -29,15 +30,6 @@ func missing(format string, args ...any) error {
 	return &problem{http.StatusNotFound, fmt.Sprintf(format, args...)}
 }
 
-// refusal prefers the broker's message, which names the cause, to its code's.
-func refusal(err error, message string) error {
-	if err == nil || message == "" {
-		return err
-	}
-	status, _ := explain(err)
-	return &problem{status, sentence(message)}
-}
-
 // explain gives an error's status, and a sentence about it.
 func explain(err error) (int, string) {
 	if shards, ok := errors.AsType[*kadm.ShardErrors](err); ok && len(shards.Errs) > 0 {
@@ -45,6 +37,9 @@ func explain(err error) (int, string) {
 	}
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p.status, p.text
+	} else if refusal, ok := errors.AsType[manage.Refusal](err); ok {
+		status, _ := explain(refusal.Code)
+		return status, sentence(refusal.Message)
 	}
 	switch code, fromBroker := errors.AsType[*kerr.Error](err); {
 	case errors.Is(err, troupe.ErrBadLogin):

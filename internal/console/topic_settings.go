@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 type settingsPage struct {
@@ -47,11 +49,7 @@ func (v *visit) unsetSetting() (string, error) { return v.alterSetting(kadm.Dele
 
 func (v *visit) alterSetting(op kadm.IncrementalOp, value *string) (string, error) {
 	change := kadm.AlterConfig{Op: op, Name: strings.TrimSpace(v.Posted("key")), Value: value}
-	results, err := v.admin.AlterTopicConfigs(v.ctx, []kadm.AlterConfig{change}, v.Topic())
-	for _, result := range results {
-		err = cmp.Or(err, refusal(result.Err, result.ErrMessage))
-	}
-	return v.With("done", "saved"), err
+	return v.With("done", "saved"), manage.Alteration(v.admin.AlterTopicConfigs(v.ctx, []kadm.AlterConfig{change}, v.Topic()))
 }
 
 func (v *visit) growTopic() (string, error) {
@@ -61,7 +59,7 @@ func (v *visit) growTopic() (string, error) {
 	}
 	results, err := v.admin.UpdatePartitions(v.ctx, int(count), v.Topic())
 	result := results[v.Topic()]
-	return v.With("done", "saved"), cmp.Or(err, refusal(result.Err, result.ErrMessage))
+	return v.With("done", "saved"), cmp.Or(err, manage.Refused(result.Err, result.ErrMessage))
 }
 
 func (v *visit) deleteTopic() (string, error) {
@@ -69,5 +67,5 @@ func (v *visit) deleteTopic() (string, error) {
 		return "", invalid("Nothing was deleted: type the topic's name to confirm.")
 	}
 	deleted, err := v.admin.DeleteTopic(v.ctx, v.Topic())
-	return "/topics?done=deleted", refusal(err, deleted.ErrMessage)
+	return "/topics?done=deleted", manage.Refused(err, deleted.ErrMessage)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/troupe-broker/troupe/actors"
+	"github.com/troupe-broker/troupe/internal/manage"
 )
 
 type topicsPage struct {
@@ -77,7 +78,7 @@ func (v *visit) createTopic() (string, error) {
 		settings[p.Key] = &p.Value
 	}
 	created, err := v.admin.CreateTopic(v.ctx, int32(partitions), int16(replicas), settings, name)
-	return topicPath(name) + "?done=created", refusal(err, created.ErrMessage)
+	return topicPath(name) + "?done=created", manage.Refused(err, created.ErrMessage)
 }
 
 type pair struct{ Key, Value string }

@@ -15,15 +15,12 @@ import (
 func TestTheCommandLineWorksAgainstKafka(t *testing.T) {
 	t.Parallel()
 	addr, dir := oracle.addr(t), t.TempDir()
-	bed, err := testbed.Open("")
-	wire.Check(t, err)
-	defer func() { wire.Check(t, bed.Close()) }()
 	binary, err := bed.TroupeBinary()
 	wire.Check(t, err)
 	wire.Check(t, os.WriteFile(filepath.Join(dir, "lines"), []byte("a\nb\nc\n"), 0o600))
 	run := func(line string) string {
 		cmd := testbed.Command(t.Context(), binary, append(strings.Fields(line), "--brokers", addr)...)
-		cmd.Dir = dir
+		cmd.Dir, cmd.Stdin = dir, strings.NewReader("a password")
 		output, _ := cmd.CombinedOutput() // An error is in the output.
 		return string(output)
 	}
@@ -47,13 +44,16 @@ func TestTheCommandLineWorksAgainstKafka(t *testing.T) {
 		{"collect --tail lines --topic cli-collected --once", `delivered=3`},
 		{"collect --tail lines --topic cli-collected --once", `delivered=0`},
 		{"consume cli-collected -e", `\Aa\nb\nc\n\z`},
+		{"user set cli", `^Set the password`},
+		{"user list", `^cli +SCRAM-SHA-\d+,SCRAM-SHA-\d+$`},
+		{"user delete cli --yes", `^Deleted`},
 		{"cluster status", `(?s)not Troupe.*^1 +\S+ +- +up +- +yes`},
 		{"cluster rebalance --dry-run", `\ATOPIC +PARTITION +FROM +TO\n\z`},
 		{"topic delete cli --yes", `^Deleted`},
 	} {
 		output, want := run(step.line), regexp.MustCompile("(?m)"+step.want)
-		// Kafka finishes a commit after it has confirmed it.
-		reads := strings.HasPrefix(step.line, "txn") || strings.HasSuffix(step.line, " -e")
+		// Kafka finishes a commit, or a change to a user, after it has confirmed it.
+		reads := strings.HasPrefix(step.line, "txn") || step.line == "user list" || strings.HasSuffix(step.line, " -e")
 		for deadline := time.Now().Add(time.Minute); reads && !want.MatchString(output) && time.Now().Before(deadline); {
 			output = run(step.line)
 		}
