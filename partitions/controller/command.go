@@ -61,8 +61,8 @@ type BatchID struct {
 // Editor applies commands to a copy of an image, copying only what they touch.
 type Editor struct {
 	*Image
-	ownsTopics bool
-	owned      map[*Topic]struct{}
+	ownsTopics, ownsUsers, ownsQuotas bool
+	owned                             map[*Topic]struct{}
 }
 
 // Edit starts a change that leaves m as it is.

@@ -82,10 +82,9 @@ func (e *Editor) alterQuota(c *AlterQuota) error {
 	maps.Copy(limits, e.Quotas[c.Entity])
 	maps.Copy(limits, c.Limits)
 	maps.DeleteFunc(limits, func(_ string, limit int64) bool { return limit == 0 })
-	quotas := replaced(e.Quotas, c.Entity, limits)
-	if len(quotas) > MaxQuotas {
+	if len(limits) > 0 && e.Quotas[c.Entity] == nil && len(e.Quotas) >= MaxQuotas {
 		return fault.New(kerr.PolicyViolation, "a cluster has quotas for at most %d users and client ids", MaxQuotas)
 	}
-	e.Quotas = quotas
+	put(&e.Quotas, &e.ownsQuotas, c.Entity, limits)
 	return nil
 }

@@ -32,18 +32,21 @@ func (e *Editor) alterUser(c *AlterUser) error {
 		delete(user, hash)
 	}
 	maps.Copy(user, c.Set)
-	e.Users = replaced(e.Users, c.Name, user)
+	put(&e.Users, &e.ownsUsers, c.Name, user)
 	return nil
 }
 
-// replaced returns a copy of m with one value set, or removed if it is empty.
-func replaced[K, F comparable, E any, V ~map[F]E](m map[K]V, key K, value V) map[K]V {
-	next := make(map[K]V, len(m)+1)
-	maps.Copy(next, m)
-	if next[key] = value; len(value) == 0 {
-		delete(next, key)
+// put sets a value, or removes it if it is empty. It first copies a map that
+// older images share, which an Editor does only once.
+func put[K, F comparable, E any, V ~map[F]E](m *map[K]V, owned *bool, key K, value V) {
+	if *m == nil {
+		*m = make(map[K]V)
+	} else if !*owned {
+		*m = maps.Clone(*m)
 	}
-	return next
+	if (*m)[key], *owned = value, true; len(value) == 0 {
+		delete(*m, key)
+	}
 }
 
 // Appoint creates the cluster's first administrator. It takes effect once, so a
@@ -55,6 +58,7 @@ type Appoint struct {
 
 func (e *Editor) appoint(c *Appoint) {
 	if e.Administrator == "" {
-		e.Administrator, e.Users = c.Name, replaced(e.Users, c.Name, c.User)
+		e.Administrator = c.Name
+		put(&e.Users, &e.ownsUsers, c.Name, c.User)
 	}
 }
