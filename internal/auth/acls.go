@@ -2,6 +2,7 @@ package auth
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,19 +17,57 @@ type ACLs struct {
 	prefixLengths []int
 }
 
-// NewACLs makes a set of a slice, which it keeps.
-func NewACLs(acls []ACL) ACLs {
-	slices.SortFunc(acls, compareACLs)
-	s := ACLs{sorted: slices.Compact(acls), byPattern: make(map[Pattern][]ACL)}
-	for i, a := range s.sorted {
-		s.byPattern[a.Pattern] = s.sorted[i-len(s.byPattern[a.Pattern]) : i+1]
-		if a.Type == kmsg.ACLResourcePatternTypePrefixed {
-			s.prefixLengths = append(s.prefixLengths, len(a.Name))
+// NewACLs makes a set of a slice.
+func NewACLs(acls []ACL) ACLs { return ACLs{}.With(acls) }
+
+// With returns the set with more ACLs. It sorts and indexes only those.
+func (s ACLs) With(more []ACL) ACLs {
+	more = slices.Compact(slices.SortedFunc(slices.Values(more), compareACLs))
+	merged, rest := slices.Grow([]ACL(nil), len(s.sorted)+len(more)), s.sorted
+	for _, a := range more {
+		at, present := slices.BinarySearchFunc(rest, a, compareACLs)
+		if merged, rest = append(merged, rest[:at]...), rest[at:]; !present {
+			merged = append(merged, a)
 		}
 	}
-	slices.Sort(s.prefixLengths)
-	s.prefixLengths = slices.Compact(s.prefixLengths)
-	return s
+	return s.reindexed(append(merged, rest...), more)
+}
+
+// Without returns the set without the ACLs that match any filter, and those.
+func (s ACLs) Without(filters []Filter) (_ ACLs, removed []ACL) {
+	kept := slices.DeleteFunc(slices.Clone(s.sorted), func(a ACL) bool {
+		matches := slices.ContainsFunc(filters, func(f Filter) bool { return f.Matches(a) })
+		if matches {
+			removed = append(removed, a)
+		}
+		return matches
+	})
+	return s.reindexed(kept, removed), removed
+}
+
+// reindexed makes a set of ACLs that differ from s's by those changed. Both are sorted.
+func (s ACLs) reindexed(sorted, changed []ACL) ACLs {
+	next := ACLs{sorted: sorted, byPattern: maps.Clone(s.byPattern)}
+	if next.byPattern == nil {
+		next.byPattern = make(map[Pattern][]ACL)
+	}
+	for i, a := range changed {
+		if i > 0 && a.Pattern == changed[i-1].Pattern {
+			continue
+		}
+		first, _ := slices.BinarySearchFunc(sorted, ACL{Pattern: a.Pattern}, compareACLs)
+		delete(next.byPattern, a.Pattern)
+		for end := first; end < len(sorted) && sorted[end].Pattern == a.Pattern; end++ {
+			next.byPattern[a.Pattern] = append(next.byPattern[a.Pattern], sorted[end])
+		}
+	}
+	for _, a := range sorted {
+		if a.Type == kmsg.ACLResourcePatternTypePrefixed && !slices.Contains(next.prefixLengths, len(a.Name)) {
+			next.prefixLengths = append(next.prefixLengths, len(a.Name))
+		}
+	}
+	slices.Sort(next.prefixLengths)
+	return next
 }
 
 // All lists the set by resource. The caller must not change the slice.

@@ -2,6 +2,10 @@ package auth
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -67,6 +71,29 @@ func TestACLsThatCouldNeverMatchAreRefused(t *testing.T) {
 	} {
 		if a.Check() == nil {
 			t.Errorf("%+v passes", a)
+		}
+	}
+}
+
+func TestASetChangedStepByStepEqualsOneMadeWhole(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func() ACL {
+		pattern := Pattern{kmsg.ACLResourceTypeTopic, kmsg.ACLResourcePatternTypeLiteral + kmsg.ACLResourcePatternType(random.IntN(2)), "abcd"[random.IntN(4):]}
+		return ACL{pattern, UserPrincipal("xyz"[random.IntN(3):]), Wildcard, kmsg.ACLOperationRead, kmsg.ACLPermissionTypeAllow}
+	}
+	var set ACLs
+	model := make(map[ACL]bool)
+	for range 500 {
+		old, before, a, b := set, fmt.Sprint(set), pick(), pick()
+		if random.IntN(2) == 0 {
+			set, model[a], model[b] = set.With([]ACL{a, b, a}), true, true
+		} else {
+			set, _ = set.Without([]Filter{{Kind: a.Kind, Type: a.Type, Name: &a.Name, Operation: a.Operation, Permission: a.Permission}})
+			maps.DeleteFunc(model, func(held ACL, _ bool) bool { return held.Pattern == a.Pattern })
+		}
+		want := slices.SortedFunc(maps.Keys(model), compareACLs)
+		if !slices.Equal(set.All(), want) || fmt.Sprint(set) != fmt.Sprint(NewACLs(want)) || fmt.Sprint(old) != before {
+			t.Fatalf("%s became %v, want %v, and left %v", before, set, want, old)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package controller
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/troupe-broker/troupe/internal/auth"
@@ -16,7 +14,7 @@ const MaxACLs = 100_000
 type CreateACLs struct{ ACLs []auth.ACL }
 
 func (e *Editor) createACLs(c *CreateACLs) error {
-	acls := auth.NewACLs(slices.Concat(e.ACLs.All(), c.ACLs))
+	acls := e.ACLs.With(c.ACLs)
 	if len(acls.All()) > MaxACLs {
 		return fault.New(kerr.PolicyViolation, "a cluster has at most %d ACLs", MaxACLs)
 	}
@@ -28,14 +26,6 @@ func (e *Editor) createACLs(c *CreateACLs) error {
 type DeleteACLs struct{ Filters []auth.Filter }
 
 func (e *Editor) deleteACLs(c *DeleteACLs) (result Result) {
-	var kept []auth.ACL
-	for _, acl := range e.ACLs.All() {
-		if slices.ContainsFunc(c.Filters, func(f auth.Filter) bool { return f.Matches(acl) }) {
-			result.ACLs = append(result.ACLs, acl)
-		} else {
-			kept = append(kept, acl)
-		}
-	}
-	e.ACLs = auth.NewACLs(kept)
+	e.ACLs, result.ACLs = e.ACLs.Without(c.Filters)
 	return result
 }
