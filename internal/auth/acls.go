@@ -35,8 +35,18 @@ func (s ACLs) With(more []ACL) ACLs {
 
 // Without returns the set without the ACLs that match any filter, and those.
 func (s ACLs) Without(filters []Filter) (_ ACLs, removed []ACL) {
+	var broad []Filter
+	byName := make(map[string][]Filter)
+	for _, f := range filters {
+		if f.Name == nil || f.Type == kmsg.ACLResourcePatternTypeMatch {
+			broad = append(broad, f)
+		} else {
+			byName[*f.Name] = append(byName[*f.Name], f)
+		}
+	}
 	kept := slices.DeleteFunc(slices.Clone(s.sorted), func(a ACL) bool {
-		matches := slices.ContainsFunc(filters, func(f Filter) bool { return f.Matches(a) })
+		selects := func(f Filter) bool { return f.Matches(a) }
+		matches := slices.ContainsFunc(byName[a.Name], selects) || slices.ContainsFunc(broad, selects)
 		if matches {
 			removed = append(removed, a)
 		}
