@@ -93,10 +93,10 @@ func (l badgerLogger) logf(level slog.Level, format string, args []any) {
 	l.Log(context.Background(), level, "badger: "+strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
-// isShortage reports whether err came of running out of descriptors, memory or
-// space, which says nothing about the data. Badger flattens errors to text.
+// isShortage reports whether err came of lacking descriptors, memory, space or
+// permission, which says nothing about the data. Badger flattens errors to text.
 func isShortage(err error) bool {
-	return err != nil && slices.ContainsFunc([]error{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOSPC, ErrDiskFull}, func(shortage error) bool {
+	return err != nil && slices.ContainsFunc([]error{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOSPC, syscall.EACCES, ErrDiskFull}, func(shortage error) bool {
 		return strings.Contains(err.Error(), shortage.Error())
 	})
 }

@@ -22,3 +22,9 @@ func TestBadgersExitIsTrappedAndOtherLinesPass(t *testing.T) {
 		t.Errorf("got %v, and the output %q", err, &output)
 	}
 }
+
+func TestAFileThatMayNotBeOpenedIsNotDamage(t *testing.T) {
+	if err := y.Wrapf(syscall.EACCES, "Opening file: %q", "000003.sst"); !isShortage(err) {
+		t.Errorf("%v passes for damage", err)
+	}
+}
