@@ -8,6 +8,7 @@ import (
 	"maps"
 	"sync/atomic"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
@@ -70,7 +71,8 @@ type committer struct {
 // and returns the positions that then stand.
 func (k *committer) connect(ctx context.Context) (found positions, err error) {
 	k.disconnect()
-	if k.client, err = k.cluster.newProducer(kgo.TransactionalID("troupe-collect-"+k.id), kgo.TransactionTimeout(attemptTimeout)); err != nil {
+	transactionalID := "troupe-collect-" + k.id
+	if k.client, err = k.cluster.newProducer(kgo.TransactionalID(transactionalID), kgo.TransactionTimeout(attemptTimeout)); err != nil {
 		return nil, err
 	}
 	attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
@@ -82,6 +84,9 @@ func (k *committer) connect(ctx context.Context) (found positions, err error) {
 	}
 	if err == nil {
 		found, err = k.cluster.readPositions(ctx, k.id, bookmark.Offset)
+	}
+	if errors.Is(err, kerr.TransactionalIDAuthorizationFailed) {
+		err = fmt.Errorf("transactional id %s: %w", transactionalID, kerr.TransactionalIDAuthorizationFailed)
 	}
 	if err != nil {
 		k.disconnect()

@@ -19,31 +19,27 @@ type newcomer struct {
 // discover starts to follow the files that have entered the globs. It also looks
 // for those that came and went unseen under their names, or under the given ones.
 func (t *tailer) discover(paths []string) {
-	byName := make(map[string]*track)
 	for _, k := range t.tracks {
-		if k.inGlob = false; k.file != nil {
-			byName[k.name] = k
-		}
+		k.inGlob = false
 	}
 	var found []newcomer
+	near := make(listings)
 	for _, match := range t.matches() {
-		k := byName[match.path]
-		if k == nil || k.file == nil || !os.SameFile(k.file.info, match.info) {
-			k = t.following(match.info)
-		}
-		if k != nil && t.wasCopiedUnseen(k, match) {
+		k := t.followingAt(match)
+		if k != nil && t.wasCopiedUnseen(k, match, near) {
 			t.retire(k)
 			k = nil
 		}
 		if k != nil {
-			k.name, k.inGlob = match.path, true
+			k.inGlob = true
 		} else if n, ok := t.admit(match.path, match.path, found); ok {
 			found, paths = append(found, n), append(paths, match.path)
 		}
 	}
+	clear(near) // A file may have been rotated just before its successor was opened.
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
-		for _, missed := range t.missedGenerations(path) {
+		for _, missed := range t.missedGenerations(path, near) {
 			if n, ok := t.admit(missed, path, found); ok {
 				found = append(found, n)
 			}
@@ -55,8 +51,8 @@ func (t *tailer) discover(paths []string) {
 	})
 	for _, n := range found {
 		t.lastNumber++
-		k := &track{number: t.lastNumber, name: n.name, inGlob: n.name == n.origin, position: position{Path: n.origin, Modified: n.info.ModTime().UnixNano()}}
-		t.tracks = append(t.tracks, k)
+		k := &track{number: t.lastNumber, inGlob: n.name == n.origin, position: position{Path: n.origin, Modified: n.info.ModTime().UnixNano()}}
+		t.add(k)
 		t.attach(k, n.logFile)
 		t.logger.Info("following a file", "path", n.name)
 	}
@@ -99,13 +95,24 @@ func (t *tailer) wants(path string) bool {
 	})
 }
 
+// following returns the track that has a file open, if one does.
 func (t *tailer) following(info os.FileInfo) *track {
-	for _, k := range t.tracks {
-		if k.file != nil && os.SameFile(k.file.info, info) {
+	for _, k := range t.byInode[listedInode(info)] {
+		if os.SameFile(k.file.info, info) {
 			return k
 		}
 	}
 	return nil
+}
+
+// followingAt tries the file's path first, since on Windows that is all the index there is.
+func (t *tailer) followingAt(f listedFile) *track {
+	for _, k := range t.byPath[f.path] {
+		if k.file != nil && os.SameFile(k.file.info, f.info) {
+			return k
+		}
+	}
+	return t.following(f.info)
 }
 
 // admit opens a file, and returns it if it is new. One that was known before is
@@ -122,14 +129,14 @@ func (t *tailer) admit(path, origin string, found []newcomer) (_ newcomer, isNew
 	delete(t.unreadable, path)
 	for _, k := range t.tracks {
 		if k.file == nil && k.Offset > 0 && k.fileID == file.id && file.resume(k.position) {
-			k.name, k.inGlob = path, path == origin
+			k.inGlob = path == origin
 			t.attach(k, file)
 			return newcomer{}, false
 		}
 	}
 	_, err = file.seek(0)
 	twice := slices.ContainsFunc(found, func(n newcomer) bool {
-		return os.SameFile(n.info, file.info) || n.name == origin && file.isPrefixOf(n.logFile)
+		return n.id == file.id && os.SameFile(n.info, file.info) || n.name == origin && file.isPrefixOf(n.logFile)
 	})
 	if err != nil || twice || t.following(file.info) != nil || t.isCopyInWaiting(path, file) {
 		file.close()

@@ -24,5 +24,8 @@ func openLog(path string) (*os.File, error) {
 
 // identify leaves out the device, whose number can change at a reboot.
 func identify(file *os.File, info os.FileInfo) (fileID, error) {
-	return fileID{Inode: info.Sys().(*syscall.Stat_t).Ino, Born: birthTime(file)}, nil
+	return fileID{Inode: listedInode(info), Born: birthTime(file)}, nil
 }
+
+// listedInode is the inode as far as a listing shows it.
+func listedInode(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }

@@ -33,3 +33,6 @@ func identify(file *os.File, _ os.FileInfo) (fileID, error) {
 	err := syscall.GetFileInformationByHandle(syscall.Handle(file.Fd()), &info)
 	return fileID{Inode: uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow)}, err
 }
+
+// listedInode is zero, since only an open file shows its index.
+func listedInode(os.FileInfo) uint64 { return 0 }

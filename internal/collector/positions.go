@@ -87,7 +87,7 @@ func ensurePositionsTopic(ctx context.Context, client *kgo.Client) error {
 	admin := kadm.NewClient(client)
 	described, err := admin.DescribeTopicConfigs(ctx, PositionsTopic)
 	if err != nil {
-		return err
+		return fmt.Errorf("topic %s: %w", PositionsTopic, err)
 	}
 	topic, err := described.On(PositionsTopic, func(r *kadm.ResourceConfig) error { return r.Err })
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {

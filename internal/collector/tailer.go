@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	pollInterval = 100 * time.Millisecond
+	// The pause between rounds grows with the files, so that looking at them stays cheap.
+	pollInterval, pollPerFile = 100 * time.Millisecond, 200 * time.Microsecond
 	// A file that has left the globs is followed until it has been quiet this long.
 	linger = time.Minute
 	// Its position is then kept this long, in case it comes back.
@@ -34,6 +36,8 @@ type tailer struct {
 	deliveries chan<- delivery
 
 	tracks     []*track // In order of number.
+	byPath     index[string]
+	byInode    index[uint64] // Of the open tracks, by listedInode.
 	lastNumber int64
 	changes    positions
 	// truncated asks for another round at once, since a file has a new beginning.
@@ -46,25 +50,37 @@ type tailer struct {
 type track struct {
 	number int64
 	position
+	stem string   // Of the path.
 	file *logFile // If nil, so are lines and pipeline.
 
 	lines    *feed.Lines
 	pipeline *pipeline
-	// name is the path by which a glob last matched it, and inGlob whether one still does.
-	name   string
+	// inGlob is whether a glob still matches it.
 	inGlob bool
 	// changed is set until the file is read to its size, and active is when that was.
 	changed bool
 	active  time.Time
 }
 
+// index finds tracks by something that few of them share.
+type index[K comparable] map[K][]*track
+
+func (x index[K]) add(key K, k *track) { x[key] = append(x[key], k) }
+
+func (x index[K]) remove(key K, k *track) {
+	if x[key] = slices.DeleteFunc(x[key], func(other *track) bool { return other == k }); len(x[key]) == 0 {
+		delete(x, key)
+	}
+}
+
 func newTailer(c *Collector, committed positions, deliveries chan<- delivery) *tailer {
 	t := &tailer{
 		patterns: c.patterns, once: c.config.Once, rules: c.rules, logger: c.around.Logger,
 		deliveries: deliveries, changes: make(positions), unreadable: make(map[string]bool),
+		byPath: make(index[string]), byInode: make(index[uint64]),
 	}
 	for _, number := range slices.Sorted(maps.Keys(committed)) {
-		t.tracks = append(t.tracks, &track{number: number, position: committed[number]})
+		t.add(&track{number: number, position: committed[number]})
 		t.lastNumber = number
 	}
 	return t
@@ -73,7 +89,7 @@ func newTailer(c *Collector, committed positions, deliveries chan<- delivery) *t
 func (t *tailer) run(ctx context.Context) error {
 	defer func() {
 		for _, k := range t.tracks {
-			k.close()
+			t.detach(k)
 		}
 	}()
 	t.warnOfEmptyGlobs()
@@ -89,7 +105,7 @@ func (t *tailer) run(ctx context.Context) error {
 		} else if t.once {
 			t.warnOfUnendedLines()
 			return nil
-		} else if err := sleep.For(ctx, pollInterval); err != nil {
+		} else if err := sleep.For(ctx, max(pollInterval, time.Duration(len(t.byInode))*pollPerFile)); err != nil {
 			return err
 		}
 	}
@@ -131,7 +147,7 @@ func (t *tailer) follow(ctx context.Context, k *track) error {
 		k.pipeline.feed(lines)
 		switch {
 		case errors.Is(err, errRewritten):
-			if t.truncated = true; t.findCopy(k, make(neighbourhood)) {
+			if t.truncated = true; t.findCopy(k, make(listings)) {
 				continue
 			}
 			t.logger.Info("a file was truncated, and is read from its start", "path", k.Path)
@@ -144,7 +160,9 @@ func (t *tailer) follow(ctx context.Context, k *track) error {
 		if err := t.advance(ctx, k, k.pipeline.take()); err != nil {
 			return err
 		}
-		k.active = time.Now()
+		if k.active = time.Now(); !k.changed {
+			k.shrink()
+		}
 	}
 	switch quiet := time.Since(k.active); {
 	case !k.inGlob && quiet > linger:
@@ -160,8 +178,8 @@ func (t *tailer) follow(ctx context.Context, k *track) error {
 }
 
 func (t *tailer) hasSuccessor(k *track) bool {
-	return slices.ContainsFunc(t.tracks, func(other *track) bool {
-		return other.number > k.number && other.Path == k.Path && other.file != nil && other.file.info.Size() > 0
+	return slices.ContainsFunc(t.byPath[k.Path], func(other *track) bool {
+		return other.number > k.number && other.file != nil && other.file.info.Size() > 0
 	})
 }
 
@@ -200,26 +218,41 @@ func (t *tailer) send(ctx context.Context, b batch) error {
 	}
 }
 
+func (t *tailer) add(k *track) {
+	t.tracks, k.stem = append(t.tracks, k), stemOf(k.Path)
+	t.byPath.add(k.Path, k)
+}
+
 // attach starts reading a file that stands at the track's position.
 func (t *tailer) attach(k *track, file *logFile) {
-	k.close()
+	t.detach(k)
 	if k.fileID != file.id || k.Retired != 0 {
 		k.fileID, k.Retired = file.id, 0
 		t.changes[k.number] = k.position
 	}
 	k.file, k.changed, k.active = file, true, time.Now()
+	t.byInode.add(listedInode(file.info), k)
 	k.pipeline = t.rules.newPipeline(t.logger, k.Path, unrotated(k.Path), k.checkpoint)
 	k.lines = feed.NewLines(file, k.Offset, k.pipeline.limit)
 }
 
+func (t *tailer) detach(k *track) {
+	if k.file != nil {
+		t.byInode.remove(listedInode(k.file.info), k)
+		k.file.close()
+		k.file, k.lines, k.pipeline = nil, nil, nil
+	}
+}
+
 func (t *tailer) retire(k *track) {
-	k.close()
+	t.detach(k)
 	k.Retired = time.Now().Unix()
 	t.changes[k.number] = k.position
 }
 
 func (t *tailer) forget(k *track) {
 	t.changes[k.number] = position{}
+	t.byPath.remove(k.Path, k)
 	t.tracks = slices.DeleteFunc(t.tracks, func(other *track) bool { return other == k })
 }
 
@@ -230,9 +263,14 @@ func (k *track) finish() batch {
 	return k.pipeline.take()
 }
 
-func (k *track) close() {
-	if k.file != nil {
-		k.file.close()
-		k.file, k.lines, k.pipeline = nil, nil, nil
+// shrink gives up the buffers of a file that has been read to its end, which
+// for thousands of files would come to gigabytes.
+func (k *track) shrink() {
+	k.lines.Shrink()
+	k.file.recent = bytes.Clone(k.file.recent)
+	for _, held := range k.pipeline.held {
+		if held != nil {
+			held.text = bytes.Clone(held.text)
+		}
 	}
 }

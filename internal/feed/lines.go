@@ -68,6 +68,11 @@ func (l *Lines) Rest() []Line {
 	return l.lines
 }
 
+// Shrink goes back to a small buffer, for a stream that has gone quiet.
+func (l *Lines) Shrink() {
+	l.pending, l.lines, l.chunk = append([]byte(nil), l.pending...), nil, firstChunk
+}
+
 // Offset is how far the stream has been read, counting a half-written line.
 func (l *Lines) Offset() int64 { return l.offset + int64(len(l.pending)) }
 
