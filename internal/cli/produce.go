@@ -62,7 +62,7 @@ func (f *produceFlags) run(s *session, topic string, files []string) error {
 	if f.transaction = f.transaction || f.transactionalID != ""; f.transaction && f.acks != "all" {
 		return usageErrorf("a transaction needs --acks all")
 	}
-	p := &producer{produceFlags: f}
+	p := &producer{produceFlags: f, deadlines: deadlines{timeout: s.timeout}}
 	if err := p.parseFlags(s.cmd); err != nil {
 		return err
 	}
@@ -98,8 +98,9 @@ type producer struct {
 	fixedKey     []byte
 	fixedHeaders []kgo.RecordHeader
 	// limit is the size of the largest batch, and so bounds a record.
-	limit   int
-	records feed.Records
+	limit     int
+	records   feed.Records
+	deadlines deadlines
 
 	promise func(*kgo.Record, error)
 	stop    context.CancelCauseFunc
@@ -140,7 +141,7 @@ func (p *producer) open(s *session, name string) error {
 		kgo.DefaultProduceTopic(name), kgo.DefaultProduceTopicAlways(), kgo.ProducerBatchCompression(codec),
 		kgo.ProducerBatchMaxBytes(topic.BatchBytes), kgo.ProducerLinger(5 * time.Millisecond),
 		kgo.MaxBufferedRecords(100_000), kgo.MaxBufferedBytes(max(16<<20, 2*p.limit)),
-		kgo.RecordDeliveryTimeout(s.timeout), kgo.StopProducerOnDataLossDetected(),
+		kgo.StopProducerOnDataLossDetected(),
 	}
 	if p.partition != -1 {
 		if err := checkPartition(name, p.partition, int(topic.Partitions)); err != nil {
@@ -182,13 +183,17 @@ func (p *producer) write(record *kgo.Record) {
 		record.Headers = append(record.Headers, p.fixedHeaders...)
 	}
 	record.Partition = p.partition
-	p.client.Produce(context.Background(), record, p.promise)
+	p.client.Produce(p.deadlines.next(), record, p.promise)
 }
 
 func (p *producer) acknowledged(_ *kgo.Record, err error) {
 	if err == nil {
 		p.written.Add(1)
-	} else if failure := fmt.Errorf("cannot write a record: %w", err); p.failure.CompareAndSwap(nil, &failure) {
+		return
+	} else if errors.Is(err, context.Canceled) {
+		err = kgo.ErrRecordTimeout
+	}
+	if failure := fmt.Errorf("cannot write a record: %w", err); p.failure.CompareAndSwap(nil, &failure) {
 		p.stop(failure)
 	}
 }
