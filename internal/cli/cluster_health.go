@@ -52,7 +52,7 @@ They do not make the cluster unhealthy.`,
 		}
 		moving, _ := s.reassignments() // Without them, a replica being added counts as out of sync.
 		for _, p := range view.partitions {
-			if len(p.Replicas) == 1 && !slices.Contains(health.SingleCopyTopics, p.Topic) {
+			if len(p.Replicas) == 1 {
 				health.SingleCopyTopics = append(health.SingleCopyTopics, p.Topic)
 			}
 			if p.Leader < 0 {
@@ -61,6 +61,7 @@ They do not make the cluster unhealthy.`,
 				health.add(p, "under-replicated")
 			}
 		}
+		health.SingleCopyTopics = slices.Compact(health.SingleCopyTopics)
 		health.Healthy = health.Controller != nil && len(health.NodesDown)+len(health.Problems) == 0
 		if err := s.show(health); err != nil || health.Healthy {
 			return err
@@ -69,10 +70,13 @@ They do not make the cluster unhealthy.`,
 	})
 }
 
+// add takes partitions in order, so a topic's rows are the last.
 func (h *clusterHealth) add(p kadm.PartitionDetail, problem string) {
-	i := slices.IndexFunc(h.Problems, func(row problemRow) bool { return row.Topic == p.Topic && row.Problem == problem })
-	if i < 0 {
-		i, h.Problems = len(h.Problems), append(h.Problems, problemRow{Topic: p.Topic, Problem: problem})
+	for i := len(h.Problems) - 1; i >= 0 && h.Problems[i].Topic == p.Topic; i-- {
+		if row := &h.Problems[i]; row.Problem == problem {
+			row.Partitions = append(row.Partitions, p.Partition)
+			return
+		}
 	}
-	h.Problems[i].Partitions = append(h.Problems[i].Partitions, p.Partition)
+	h.Problems = append(h.Problems, problemRow{p.Topic, problem, []int32{p.Partition}})
 }

@@ -41,7 +41,7 @@ An interrupt cancels the moves that have not finished.`,
 		} else if err := s.electPreferred(plan.moves); err != nil {
 			return err
 		}
-		return s.report(movesResult{Moves: moves}, "Moved %s. The cluster is balanced.", count(len(moves), "partition"))
+		return s.report(movesResult{Moves: moves}, "Moved %s. The cluster is balanced over %s.", count(len(moves), "partition"), count(len(view.Brokers), "node"))
 	})
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,70 +13,69 @@ import (
 	"github.com/troupe-broker/troupe/internal/manage"
 )
 
-// override is a change to the settings of one broker or topic, for a while.
-type override struct {
-	describe func(context.Context) (kadm.ResourceConfigs, error)
-	alter    func(context.Context, []kadm.AlterConfig) (kadm.AlterConfigsResponses, error)
-	// suffix completes the names of the leader's and the follower's setting.
-	suffix, value string
-}
+// resourcesPerRequest keeps a request about settings well within a broker's limit.
+const resourcesPerRequest = 1000
 
 // throttle limits the copying for moves of the topics. Undo puts back the
 // settings that it found, and must be called even if it fails.
 func (s *session) throttle(rate uint64, topics []string) (undo func(context.Context) error, err error) {
+	var changes, previous []kmsg.IncrementalAlterConfigsRequestResource
+	undo = func(ctx context.Context) error {
+		if err := s.alterSettings(ctx, previous); err != nil {
+			return fmt.Errorf("cannot lift the throttle: %w", err)
+		}
+		return nil
+	}
 	brokers, err := s.admin.ListBrokers(s.ctx)
-	var overrides []override
-	for _, id := range brokers.NodeIDs() {
-		overrides = append(overrides, override{
-			func(ctx context.Context) (kadm.ResourceConfigs, error) { return s.admin.DescribeBrokerConfigs(ctx, id) },
-			func(ctx context.Context, changes []kadm.AlterConfig) (kadm.AlterConfigsResponses, error) {
-				return s.admin.AlterBrokerConfigs(ctx, changes, id)
-			}, ".replication.throttled.rate", strconv.FormatUint(rate, 10)})
+	if err != nil {
+		return undo, err
 	}
-	for _, topic := range topics { // Kafka throttles only the replicas that a topic names.
-		overrides = append(overrides, override{
-			func(ctx context.Context) (kadm.ResourceConfigs, error) {
-				return s.admin.DescribeTopicConfigs(ctx, topic)
-			},
-			func(ctx context.Context, changes []kadm.AlterConfig) (kadm.AlterConfigsResponses, error) {
-				return s.admin.AlterTopicConfigs(ctx, changes, topic)
-			}, ".replication.throttled.replicas", "*"})
-	}
-	var undos []func(context.Context) error
-	for _, o := range overrides {
-		if err != nil {
-			break
-		}
-		var previous []kadm.AlterConfig
-		if previous, err = o.apply(s.ctx); previous != nil {
-			undos = append(undos, func(ctx context.Context) error { return manage.Alteration(o.alter(ctx, previous)) })
-		}
-	}
-	return func(ctx context.Context) (err error) {
-		for _, undo := range undos {
-			if failure := undo(ctx); failure != nil {
-				err = errors.Join(err, fmt.Errorf("cannot lift the throttle: %w", failure))
+	// override sets the leader's and the follower's setting whose names end in a suffix.
+	override := func(kind kmsg.ConfigResourceType, described kadm.ResourceConfigs, suffix, value string) error {
+		for _, resource := range described {
+			if resource.Err != nil {
+				return fmt.Errorf("the present settings of %s cannot be read: %w", resource.Name, resource.Err)
 			}
+			change := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kind, ResourceName: resource.Name}
+			back := change
+			for _, name := range []string{"leader" + suffix, "follower" + suffix} {
+				change.Configs = append(change.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Value: &value})
+				back.Configs = append(back.Configs, restoring(name, resource.Configs))
+			}
+			changes, previous = append(changes, change), append(previous, back)
 		}
-		return err
-	}, err
+		return nil
+	}
+	described, err := s.admin.DescribeBrokerConfigs(s.ctx, brokers.NodeIDs()...)
+	err = cmp.Or(err, override(kmsg.ConfigResourceTypeBroker, described, ".replication.throttled.rate", strconv.FormatUint(rate, 10)))
+	for some := range slices.Chunk(topics, resourcesPerRequest) { // Kafka throttles only the replicas that a topic names.
+		described, failure := s.admin.DescribeTopicConfigs(s.ctx, some...)
+		err = cmp.Or(err, failure, override(kmsg.ConfigResourceTypeTopic, described, ".replication.throttled.replicas", "*"))
+	}
+	if err != nil {
+		return undo, err
+	}
+	return undo, s.alterSettings(s.ctx, changes)
 }
 
-// apply returns the changes that would undo it.
-func (o override) apply(ctx context.Context) (previous []kadm.AlterConfig, err error) {
-	described, err := o.describe(ctx)
-	if err != nil || len(described) == 0 || described[0].Err != nil {
-		return nil, cmp.Or(err, errors.New("the present settings cannot be read"))
-	}
-	var changes []kadm.AlterConfig
-	for _, name := range []string{"leader" + o.suffix, "follower" + o.suffix} {
-		back := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: name}
-		if i := slices.IndexFunc(described[0].Configs, func(c kadm.Config) bool {
-			return c.Key == name && (c.Source == kmsg.ConfigSourceDynamicBrokerConfig || c.Source == kmsg.ConfigSourceDynamicTopicConfig)
-		}); i >= 0 {
-			back.Op, back.Value = kadm.SetConfig, described[0].Configs[i].Value
+// restoring is the change that would put a setting back as it is now.
+func restoring(name string, now []kadm.Config) kmsg.IncrementalAlterConfigsRequestResourceConfig {
+	for _, c := range now {
+		if c.Key == name && (c.Source == kmsg.ConfigSourceDynamicBrokerConfig || c.Source == kmsg.ConfigSourceDynamicTopicConfig) {
+			return kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Value: c.Value}
 		}
-		changes, previous = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &o.value}), append(previous, back)
 	}
-	return previous, manage.Alteration(o.alter(ctx, changes))
+	return kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete}
+}
+
+// alterSettings tries every change, and returns the first failure.
+func (s *session) alterSettings(ctx context.Context, changes []kmsg.IncrementalAlterConfigsRequestResource) (failure error) {
+	for some := range slices.Chunk(changes, resourcesPerRequest) {
+		response, err := (&kmsg.IncrementalAlterConfigsRequest{Resources: some}).RequestWith(ctx, s.client)
+		for i := 0; err == nil && i < len(response.Resources); i++ {
+			err = manage.RefusedOnWire(response.Resources[i].ErrorCode, response.Resources[i].ErrorMessage)
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return failure
 }

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sort"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -70,40 +73,66 @@ func (l *finishLine) catchUp() error {
 		return err
 	}
 	for tp, p := range l.unfinished {
-		if p.at = max(p.at, committed[tp]); p.at < p.end {
-			if p.at, err = l.nextVisible(p); err != nil {
-				return fmt.Errorf("partition %s: %w", tp, err)
-			}
-		}
-		l.advance(p, p.at)
+		l.advance(p, committed[tp])
 	}
-	return nil
+	if l.crossed() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(l.session.ctx, l.session.timeout)
+	defer cancel()
+	unfinished := slices.Collect(maps.Keys(l.unfinished))
+	topics, err := l.session.admin.ListTopicsWithInternal(ctx, setOf(unfinished).Topics()...)
+	if err != nil {
+		return err
+	}
+	const mostAtOnce = 5000 // The others have their turn next time.
+	byLeader := make(map[int32][]topicPartition)
+	for _, tp := range unfinished[:min(len(unfinished), mostAtOnce)] {
+		leader := topics[tp.topic].Partitions[tp.partition].Leader
+		byLeader[leader] = append(byLeader[leader], tp)
+	}
+	for leader, led := range byLeader {
+		err = cmp.Or(err, l.skipInvisible(ctx, leader, setOf(led), topics))
+	}
+	return err
 }
 
-// nextVisible fetches once, and returns the first offset that a consumer might be given.
-func (l *finishLine) nextVisible(p place) (int64, error) {
-	s := l.session
-	ctx, cancel := context.WithTimeout(s.ctx, s.timeout)
-	defer cancel()
-	topics, err := s.admin.ListTopicsWithInternal(ctx, p.topic)
-	if err != nil {
-		return 0, err
+// skipInvisible fetches once, and advances each partition to the first offset
+// that a consumer might be given.
+func (l *finishLine) skipInvisible(ctx context.Context, leader int32, partitions kadm.TopicsSet, topics kadm.TopicDetails) error {
+	request, names := kmsg.NewPtrFetchRequest(), make(map[kadm.TopicID]string)
+	request.MaxBytes = 16 << 20
+	for name, numbers := range partitions {
+		topic := kmsg.FetchRequestTopic{Topic: name, TopicID: topics[name].ID}
+		for number := range numbers {
+			wanted := kmsg.NewFetchRequestTopicPartition()
+			wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = number, l.unfinished[topicPartition{name, number}].at, 1<<20
+			topic.Partitions = append(topic.Partitions, wanted)
+		}
+		request.Topics, names[topic.TopicID] = append(request.Topics, topic), name
 	}
-	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.partition, p.at, 1<<20
-	request, topic := kmsg.NewPtrFetchRequest(), topics[p.topic]
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	options := kgo.ProcessFetchPartitionOpts{Topic: p.topic, Partition: p.partition, Offset: p.at}
+	isolation := kgo.ReadUncommitted()
 	if l.flags.committed() {
-		request.IsolationLevel, options.IsolationLevel = 1, kgo.ReadCommitted()
+		request.IsolationLevel, isolation = 1, kgo.ReadCommitted()
 	}
-	response, err := request.RequestWith(ctx, s.client.Broker(int(topic.Partitions[p.partition].Leader)))
-	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
-		return p.at, err
+	response, err := request.RequestWith(ctx, l.session.client.Broker(int(leader)))
+	if err != nil {
+		return fmt.Errorf("partition %s: %w", sorted(partitions)[0], err)
 	}
-	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
-	if len(fetched.Records) > 0 {
-		next = fetched.Records[0].Offset
+	decompressor := kgo.DefaultDecompressor()
+	for _, topic := range response.Topics {
+		for _, reply := range topic.Partitions {
+			p := l.unfinished[topicPartition{cmp.Or(topic.Topic, names[topic.TopicID]), reply.Partition}]
+			options := kgo.ProcessFetchPartitionOpts{Topic: p.topic, Partition: p.partition, Offset: p.at, IsolationLevel: isolation}
+			switch fetched, next := kgo.ProcessFetchPartition(options, &reply, decompressor, nil); {
+			case fetched.Err != nil:
+				err = fmt.Errorf("partition %s: %w", p.topicPartition, fetched.Err)
+			case len(fetched.Records) > 0:
+				l.advance(p, fetched.Records[0].Offset)
+			default:
+				l.advance(p, next)
+			}
+		}
 	}
-	return next, fetched.Err
+	return err
 }

@@ -47,6 +47,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
+		Condition: func(name string) (bool, error) { return name == "root" && os.Geteuid() == 0, nil },
 		Cmds: map[string]command{
 			"node":       starter(troupetest.Start),
 			"cluster":    starter(troupetest.StartCluster),

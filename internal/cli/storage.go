@@ -55,6 +55,10 @@ func storageCommand() *cobra.Command {
 }
 
 func withStore(cmd *cobra.Command, dir string, use func(*storage.Store) error) error {
+	if err := checkOwner(dir); err != nil {
+		return err
+	}
+	keepFilesPrivate()
 	logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
 	store, err := storage.Open(storage.Options{Dir: dir, NodeID: storage.AnyNode, Logger: logger})
 	if err != nil {

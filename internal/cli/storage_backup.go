@@ -54,7 +54,9 @@ func restoreCommand(dir *string) *cobra.Command {
 		Example: "  troupe storage restore --data-dir ./troupe-data /backups/monday",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := storage.Restore(args[0], *dir); err != nil {
+			if err := checkOwner(*dir); err != nil {
+				return err
+			} else if err := storage.Restore(args[0], *dir); err != nil {
 				return err
 			}
 			return withStore(cmd, *dir, func(store *storage.Store) error {

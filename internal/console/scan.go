@@ -88,6 +88,7 @@ func (v *visit) scan(c cursor, take func(*kgo.Record) step, polled func()) error
 		ctx, cancel := context.WithTimeout(v.ctx, pollInterval)
 		fetches := client.PollFetches(ctx)
 		cancel()
+		var left []int32
 		for r := range fetches.RecordsAll() {
 			p, next := open[r.Partition], proceed
 			if p == nil {
@@ -101,8 +102,11 @@ func (v *visit) scan(c cursor, take func(*kgo.Record) step, polled func()) error
 				return nil
 			} else if next == leavePartition || p.At >= p.End {
 				delete(open, r.Partition)
-				client.RemoveConsumePartitions(map[string][]int32{r.Topic: {r.Partition}})
+				left = append(left, r.Partition)
 			}
+		}
+		if len(left) > 0 && len(open) > 0 { // Each call takes time for all the partitions.
+			client.RemoveConsumePartitions(map[string][]int32{v.Topic(): left})
 		}
 		if err := fetches.Err(); err != nil && (v.ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded)) {
 			return err

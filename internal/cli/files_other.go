@@ -4,3 +4,5 @@ package cli
 
 // keepFilesPrivate leaves files to inherit the data directory's access list.
 func keepFilesPrivate() {}
+
+func checkOwner(string) error { return nil }
