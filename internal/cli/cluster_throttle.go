@@ -26,7 +26,7 @@ func (s *session) throttle(rate uint64, topics []string) (undo func(context.Cont
 		}
 		return nil
 	}
-	brokers, err := s.admin.ListBrokers(s.ctx)
+	nodes, err := s.liveNodes(s.ctx)
 	if err != nil {
 		return undo, err
 	}
@@ -46,7 +46,7 @@ func (s *session) throttle(rate uint64, topics []string) (undo func(context.Cont
 		}
 		return nil
 	}
-	described, err := s.admin.DescribeBrokerConfigs(s.ctx, brokers.NodeIDs()...)
+	described, err := s.admin.DescribeBrokerConfigs(s.ctx, nodes...)
 	err = cmp.Or(err, override(kmsg.ConfigResourceTypeBroker, described, ".replication.throttled.rate", strconv.FormatUint(rate, 10)))
 	for some := range slices.Chunk(topics, resourcesPerRequest) { // Kafka throttles only the replicas that a topic names.
 		described, failure := s.admin.DescribeTopicConfigs(s.ctx, some...)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +10,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 )
+
+// liveNodes does not use ListBrokers, which fetches every topic as well.
+func (s *session) liveNodes(ctx context.Context) ([]int32, error) {
+	metadata, err := s.admin.BrokerMetadata(ctx)
+	return metadata.Brokers.NodeIDs(), err
+}
 
 func (s *session) topicNames() ([]string, error) {
 	topics, err := s.admin.ListTopicsWithInternal(s.ctx)

@@ -81,7 +81,7 @@ func topicCreateCommand() *cobra.Command {
 		} else if err != nil {
 			return fmt.Errorf("cannot create topic %q: %w", name, manage.Refused(err, created.ErrMessage))
 		}
-		s.awaitPartitions(name, int(created.NumPartitions))
+		s.awaitPartitions(int(created.NumPartitions), name)
 		return s.report(topicRow{name, int(created.NumPartitions), int(created.ReplicationFactor)},
 			"Created topic %s with %s and %s.", name, count(created.NumPartitions, "partition"), count(created.ReplicationFactor, "replica"))
 	})
@@ -99,18 +99,21 @@ func parseSettings(pairs []string) (map[string]*string, error) {
 	return settings, nil
 }
 
-// awaitPartitions gives every broker a moment to learn how many partitions a
-// topic now has, so that the next command of a script finds them.
-func (s *session) awaitPartitions(topic string, want int) {
+// awaitPartitions gives every broker a moment to learn how many partitions the
+// topics now have, so that the next command of a script finds them.
+func (s *session) awaitPartitions(want int, topics ...string) {
 	ctx, cancel := context.WithTimeout(s.ctx, reachTimeout)
 	defer cancel()
-	brokers, _ := s.admin.ListBrokers(ctx) // The change is made, whatever fails here.
-	for _, broker := range brokers {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	differs := func(t kmsg.MetadataResponseTopic) bool { return len(t.Partitions) != want }
+	nodes, _ := s.liveNodes(ctx) // The change is made, whatever fails here.
+	for _, node := range nodes {
 		_ = await(ctx, func() (bool, error) {
-			request := kmsg.NewPtrMetadataRequest()
-			request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
-			response, err := request.RequestWith(ctx, s.client.Broker(int(broker.NodeID)))
-			return err == nil && len(response.Topics) == 1 && len(response.Topics[0].Partitions) == want, err
+			response, err := request.RequestWith(ctx, s.client.Broker(int(node)))
+			return err == nil && !slices.ContainsFunc(response.Topics, differs), err
 		})
 	}
 }
@@ -175,7 +178,7 @@ func topicAddPartitionsCommand() *cobra.Command {
 		if err = errors.Join(err, manage.Refused(responses[name].Err, responses[name].ErrMessage)); err != nil {
 			return fmt.Errorf("cannot add partitions to topic %q: %w", name, err)
 		}
-		s.awaitPartitions(name, total)
+		s.awaitPartitions(total, name)
 		return s.report(topicRow{name, total, existing.NumReplicas()}, "Topic %s now has %d partitions.", name, total)
 	})
 }
@@ -205,13 +208,12 @@ func topicDeleteCommand() *cobra.Command {
 		for _, r := range responses.Sorted() {
 			if r.Err != nil {
 				err = errors.Join(err, fmt.Errorf("cannot delete topic %q: %w", r.Topic, manage.Refused(r.Err, r.ErrMessage)))
-			} else {
-				s.awaitPartitions(r.Topic, 0)
 			}
 		}
 		if err != nil {
 			return err
 		}
+		s.awaitPartitions(0, names...)
 		return s.report(deletedNames{names}, "Deleted %s.", enumerate("topic", names))
 	})
 }

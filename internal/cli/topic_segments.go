@@ -38,12 +38,12 @@ func topicSegmentsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		brokers, err := s.admin.ListBrokers(s.ctx)
+		nodes, err := s.liveNodes(s.ctx)
 		if err != nil {
 			return err
 		}
 		var rows []segmentRow
-		for _, node := range brokers.NodeIDs() {
+		for _, node := range nodes {
 			more, err := s.segmentsOn(node, partitions.Sorted()[0])
 			if err != nil {
 				return err
