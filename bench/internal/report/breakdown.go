@@ -86,7 +86,7 @@ func (r *Results) breakdownTable() [][]string {
 	for _, b := range slices.Concat(r.breakdownsByScenario()...) {
 		labels := []string{b.Scenario, fmt.Sprintf("%s, %s", b.Broker, b.Until)}
 		for _, split := range b.splits() {
-			line := append(labels, split.rank, Number(split.Total))
+			line := slices.Concat(labels, []string{split.rank, Number(split.Total)})
 			for _, took := range append(split.stages(), split.WholeReplication) {
 				if took == 0 {
 					line = append(line, "–")

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/bench/internal/load"
+	"github.com/troupe-broker/troupe/bench/internal/tracing"
 )
 
 // newTopic makes a topic with a replica on each of the setup's nodes.
@@ -29,6 +30,7 @@ func (r *rig) newStream(ctx context.Context, partitions int, mode durability, sh
 	if err != nil {
 		return nil, err
 	}
+	ctx = tracing.Unsampled(ctx)
 	stream, err := load.NewStream(ctx, topic, shape)
 	if err != nil || partitions == 1 {
 		return stream, err

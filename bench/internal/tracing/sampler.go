@@ -15,9 +15,14 @@ import (
 const (
 	// samplesPerSecond gives the 99th percentile of a two-second run ten records above it.
 	samplesPerSecond = 500
-	// leadIn is left unsampled: its records wait for connections, and give a first estimate of the rate.
+	// leadIn is left unsampled: it gives a first estimate of the rate.
 	leadIn = 50 * time.Millisecond
 )
+
+type unsampled struct{}
+
+// Unsampled returns a context whose records are no part of the load, and so are not traced.
+func Unsampled(ctx context.Context) context.Context { return context.WithValue(ctx, unsampled{}, true) }
 
 // A sampler is a set of franz-go hooks that trace some of a run's records.
 // Those are the only records with a header.
@@ -54,7 +59,7 @@ func (s *sampler) choose(now func() time.Time) bool {
 }
 
 func (s *sampler) OnProduceRecordBuffered(r *kgo.Record) {
-	if !s.choose(time.Now) {
+	if r.Context.Value(unsampled{}) != nil || !s.choose(time.Now) {
 		return
 	}
 	// A record's timestamp is when it was due, which latencies are counted from.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/troupe-broker/troupe/bench/internal/report"
 )
@@ -74,6 +75,14 @@ func TestSamplesAreSparseAndSpreadOverPartitions(t *testing.T) {
 	}
 	if chosen < 800 || chosen > 1200 || len(partitions) != 16 {
 		t.Errorf("chose %d records of %d partitions, want about 1,000 of 16", chosen, len(partitions))
+	}
+}
+
+func TestUnsampledRecordsAreNeitherTracedNorCounted(t *testing.T) {
+	s := sampler{seen: 1} // It began long ago, and would take the next record.
+	record := &kgo.Record{Context: Unsampled(t.Context())}
+	if s.OnProduceRecordBuffered(record); record.Headers != nil || s.seen != 1 {
+		t.Errorf("the record has headers %v, and %d were counted", record.Headers, s.seen)
 	}
 }
 
