@@ -31,7 +31,10 @@ type ConsumerConfig struct {
 	Group string
 	// MoreTopics are read too, with the same codecs. The default is none.
 	MoreTopics []string
-	// Start is where a partition with no committed offset begins. It defaults to Earliest.
+	// Start is where a partition with no committed offset begins. It defaults to
+	// Earliest. Unless commits are manual, a group commits any other start at once,
+	// so that it is chosen only once. A partition that is added while the consumer
+	// runs always begins at Earliest.
 	Start Position
 	// ReadUncommitted also delivers the records of open and aborted transactions.
 	// By default they are not.
@@ -82,7 +85,7 @@ func fetchOptions(readUncommitted bool) []kgo.Opt {
 	if readUncommitted {
 		isolation = kgo.ReadUncommitted()
 	}
-	return []kgo.Opt{kgo.FetchIsolationLevel(isolation), kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait)}
+	return []kgo.Opt{kgo.FetchIsolationLevel(isolation), kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait), kgo.MetadataMaxAge(discoverInterval)}
 }
 
 func (s *source) kafkaOptions() ([]kgo.Opt, error) {

@@ -198,3 +198,21 @@ func TestAListenersOffsetsOverruleTheGroups(t *testing.T) {
 	f.must(c.Close())
 	f.equal(calls.all(), []string{"assigned [{events 0}]", "assigned [{events 0}]", "revoked [{events 0}]"})
 }
+
+func TestPartitionsThatAreAddedLaterAreReadFromTheirStart(t *testing.T) {
+	f := newFixture(t, 1)
+	grown := make(chan struct{})
+	c, err := client.NewConsumer(f.ctx, f, f.topic, client.ConsumerConfig{
+		Group: "g", Start: client.Latest(), Options: append(quickRebalances(), kgo.MetadataMaxAge(200*time.Millisecond)),
+		Listener: client.RebalanceListener{Assigned: func(context.Context, []client.TopicPartition) (client.Offsets, error) {
+			<-grown
+			return nil, nil
+		}},
+	})
+	f.must(err)
+	f.Cleanup(func() { _ = c.Close() })
+	f.newTopic("events", 2)
+	f.send(1, "early")
+	close(grown)
+	f.equal(f.read(c, 1), []string{"early"})
+}

@@ -16,7 +16,7 @@ import (
 	"github.com/troupe-broker/troupe/internal/sleep"
 )
 
-// discoverInterval is how often a consumer with no group looks for new partitions.
+// discoverInterval is how often a consumer looks for new partitions.
 const discoverInterval = 10 * time.Second
 
 // source is what a Consumer and a Subscription share: which partitions they
@@ -27,6 +27,8 @@ type source struct {
 	kafka  *kgo.Client
 	chain  consumerChain
 
+	// original counts each topic's partitions at the start. All in a later one is new.
+	original  map[string]int32
 	discovery sync.WaitGroup
 
 	mu        sync.Mutex
@@ -50,10 +52,10 @@ func newSource(cluster Cluster, topic string, config ConsumerConfig) (*source, e
 }
 
 // start disconnects if it fails.
-func (s *source) start(ctx context.Context, otherTopics ...string) error {
-	err := requireTopics(ctx, s.kafka, slices.Concat(s.topics, otherTopics)...)
+func (s *source) start(ctx context.Context, otherTopics ...string) (err error) {
+	s.original, err = requireTopics(ctx, s.kafka, slices.Concat(s.topics, otherTopics)...)
 	if err == nil && s.config.Group == "" {
-		err = s.takeUnread(ctx, s.config.Start)
+		err = s.takeUnread(ctx)
 	}
 	switch {
 	case err != nil:
@@ -68,14 +70,14 @@ func (s *source) start(ctx context.Context, otherTopics ...string) error {
 
 func (s *source) discover() {
 	for ctx := s.kafka.Context(); sleep.For(ctx, discoverInterval) == nil; {
-		if err := s.takeUnread(ctx, Earliest()); err != nil && ctx.Err() == nil {
+		if err := s.takeUnread(ctx); err != nil && ctx.Err() == nil {
 			s.config.Logger.Warn("cannot look for new partitions", "error", err)
 		}
 	}
 }
 
 // takeUnread assigns a consumer with no group the partitions that it lacks.
-func (s *source) takeUnread(ctx context.Context, start Position) error {
+func (s *source) takeUnread(ctx context.Context) error {
 	unread, have := make(map[TopicPartition]kgo.Offset), s.snapshot()
 	for _, topic := range s.topics {
 		found, err := describeTopic(ctx, s.kafka, topic)
@@ -88,7 +90,7 @@ func (s *source) takeUnread(ctx context.Context, start Position) error {
 			}
 		}
 	}
-	if err := s.take(ctx, unread, start); err != nil {
+	if err := s.take(ctx, unread); err != nil {
 		return err
 	}
 	s.kafka.AddConsumePartitions(nested(unread))
@@ -102,13 +104,13 @@ func (s *source) assigned(ctx context.Context, committed map[string]map[int32]kg
 			offsets[TopicPartition{topic, partition}] = offset
 		}
 	}
-	err := s.take(ctx, offsets, s.config.Start)
+	err := s.take(ctx, offsets)
 	return nested(offsets), err
 }
 
 // take settles where new partitions begin: where the listener says, else at the
-// offset given, else at start.
-func (s *source) take(ctx context.Context, offsets map[TopicPartition]kgo.Offset, start Position) (err error) {
+// offset given, else where they are placed.
+func (s *source) take(ctx context.Context, offsets map[TopicPartition]kgo.Offset) (err error) {
 	if len(offsets) == 0 {
 		return nil
 	}
@@ -127,7 +129,7 @@ func (s *source) take(ctx context.Context, offsets map[TopicPartition]kgo.Offset
 			unplaced = append(unplaced, p)
 		}
 	}
-	starts, err := s.resolve(ctx, start, unplaced)
+	starts, err := s.place(ctx, unplaced)
 	if err != nil {
 		return err
 	}
@@ -140,6 +142,29 @@ func (s *source) take(ctx context.Context, offsets map[TopicPartition]kgo.Offset
 		s.positions[p] = offset.EpochOffset()
 	}
 	return nil
+}
+
+// place finds where partitions with no offset begin.
+func (s *source) place(ctx context.Context, partitions []TopicPartition) (Offsets, error) {
+	var original, added []TopicPartition
+	for _, p := range partitions {
+		if p.Partition < s.original[p.Topic] {
+			original = append(original, p)
+		} else {
+			added = append(added, p)
+		}
+	}
+	starts, err := s.resolve(ctx, s.config.Start, original)
+	earliests, addedErr := s.resolve(ctx, Earliest(), added)
+	if err := cmp.Or(err, addedErr); err != nil {
+		return nil, err
+	}
+	maps.Copy(starts, earliests)
+	if c := s.config; c.Group == "" || c.ManualCommit || c.Start.kind == earliest {
+		return starts, nil
+	}
+	// Otherwise the next owner would find a later start, and skip what lies between.
+	return starts, s.commit(ctx, nested(withoutEpochs(starts)))
 }
 
 func (s *source) revoked(ctx context.Context, _ *kgo.Client, partitions map[string][]int32) {

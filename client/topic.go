@@ -130,13 +130,17 @@ func describeTopic(ctx context.Context, kafka *kgo.Client, name string) (kadm.To
 }
 
 // requireTopics turns a misspelt name into an error, instead of an endless wait.
-func requireTopics(ctx context.Context, kafka *kgo.Client, names ...string) error {
+// It returns how many partitions each topic has.
+func requireTopics(ctx context.Context, kafka *kgo.Client, names ...string) (map[string]int32, error) {
+	partitions := make(map[string]int32)
 	for _, name := range names {
-		if _, err := describeTopic(ctx, kafka, name); err != nil {
-			return fmt.Errorf("topic %q: %w", name, err)
+		found, err := describeTopic(ctx, kafka, name)
+		if err != nil {
+			return nil, fmt.Errorf("topic %q: %w", name, err)
 		}
+		partitions[name] = int32(len(found.Partitions))
 	}
-	return nil
+	return partitions, nil
 }
 
 // explained adds the broker's own words to an error code.

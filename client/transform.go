@@ -89,7 +89,7 @@ type transformer struct {
 	apply    func(context.Context, *kgo.Record) ([]*kgo.Record, error)
 
 	began    bool // The configuration has proved sound.
-	failures int  // Since the last commit.
+	failures int  // Since the last commit, or long wait for input.
 }
 
 func newTransformer(cluster Cluster, from, to string, c TransformConfig) (*transformer, error) {
@@ -132,7 +132,7 @@ func (t *transformer) serve(ctx context.Context) error {
 		return err
 	}
 	defer session.Close()
-	if err := requireTopics(ctx, session.Client(), t.from, t.to); err != nil {
+	if _, err := requireTopics(ctx, session.Client(), t.from, t.to); err != nil {
 		return err
 	}
 	t.began = true
@@ -141,8 +141,12 @@ func (t *transformer) serve(ctx context.Context) error {
 	}
 	session.Client().AddConsumeTopics(t.from)
 	for ctx.Err() == nil {
+		idleSince := time.Now()
 		fetches := session.PollRecords(ctx, t.MaxRecords)
 		if err := fetchError(fetches); err != nil {
+			if time.Since(idleSince) > t.Timeout { // With no input, no commit ends a run of failures.
+				t.failures = 0
+			}
 			return err
 		}
 		if err := t.transact(ctx, session, fetches.Records()); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/troupe-broker/troupe/client"
 	"github.com/troupe-broker/troupe/troupetest"
@@ -135,4 +136,25 @@ func TestATransformRefusesMistakesAtOnce(t *testing.T) {
 	for mention, config := range map[string]client.TransformConfig{"Group": {}, "MaxRecords": {Group: "g", MaxRecords: -1}, `"misspelt"`: {Group: "g"}} {
 		f.refused(client.Transform(f.ctx, f, f.topic, topic{Name: "misspelt"}, config, nil), mention)
 	}
+}
+
+func TestFailuresFarApartDoNotEndAnIdleTransform(t *testing.T) {
+	f := newFixture(t, 1)
+	out, admin := f.newTopic("out", 1), kadm.NewClient(f.Client())
+	const timeout = 100 * time.Millisecond
+	stop := f.copyWith(out, client.TransformConfig{Timeout: timeout}, func(*record) {})
+	for range 7 {
+		leave := kmsg.NewPtrLeaveGroupRequest()
+		f.await("a member", func() bool {
+			groups, _ := admin.DescribeGroups(f.ctx, "g")
+			if g := groups["g"]; g.State == "Stable" {
+				leave.Group, leave.Members = "g", []kmsg.LeaveGroupRequestMember{{MemberID: g.Members[0].MemberID}}
+			}
+			return leave.Group != ""
+		})
+		time.Sleep(2 * timeout) // It is what sets the failures apart.
+		_, err := leave.RequestWith(f.ctx, f.Client())
+		f.must(err)
+	}
+	stop()
 }
