@@ -36,7 +36,8 @@ type feeder struct {
 	revoke, abandon    context.CancelFunc
 	done               chan struct{}
 
-	failedStarts int // Since a record was last handled.
+	// Failures in a row that no record is to blame for, and those of them in starting.
+	failures, failedStarts int
 }
 
 func startFeeder(s *Subscription, p TopicPartition) *feeder {
@@ -99,7 +100,7 @@ func (f *feeder) step() error {
 func (f *feeder) handle(raw *kgo.Record) error {
 	f.source.chain.consume(f.abandoned, raw)
 	for tries := 1; ; tries++ {
-		record, err := f.decode(raw) // Anew, in case the last try changed it.
+		record, err := f.decodeCopy(raw)
 		if err != nil {
 			return f.giveUp(raw, err)
 		}
@@ -117,6 +118,23 @@ func (f *feeder) handle(raw *kgo.Record) error {
 	}
 }
 
+// decodeCopy leaves the record as it is for the next try, whatever the actor does
+// to the bytes. The application cannot recover on this goroutine, so it does that too.
+func (f *feeder) decodeCopy(raw *kgo.Record) (_ any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			logPanic(f.config.Logger, "a codec panicked", cause)
+			err = fmt.Errorf("decode: %w", panicError(cause))
+		}
+	}()
+	own := *raw
+	own.Key, own.Value, own.Headers = slices.Clone(raw.Key), slices.Clone(raw.Value), slices.Clone(raw.Headers)
+	for i, h := range own.Headers {
+		own.Headers[i].Value = slices.Clone(h.Value)
+	}
+	return f.decode(&own)
+}
+
 // deliver returns the cause of the actor's panic over the record, if any.
 func (f *feeder) deliver(record any) (cause, err error) {
 	for f.handler.send(record); err == nil; {
@@ -125,7 +143,7 @@ func (f *feeder) deliver(record any) (cause, err error) {
 			return nil, errRevoked
 		case e := <-f.handler.events:
 			if e.kind == handled || e.kind == failedOnRecord {
-				f.failedStarts = 0
+				f.failures, f.failedStarts = 0, 0
 				return e.cause, nil
 			}
 			err = f.revive(e) // The record is still in the mailbox.
@@ -137,13 +155,15 @@ func (f *feeder) deliver(record any) (cause, err error) {
 // revive deals with a failure that no record is to blame for, so that an actor
 // which cannot start does not empty its partition into the dead-letter topic.
 func (f *feeder) revive(e event) error {
-	if e.kind == failedToStart {
+	if f.failures++; e.kind == failedToStart {
 		f.failedStarts++
+	} else {
+		f.failedStarts = 0
 	}
 	if e.kind == ended || f.failedStarts == f.config.Tries {
 		return fmt.Errorf("the actor of %s: %w", f.partition.label(), e.cause)
 	}
-	return f.restartAfter(max(1, f.failedStarts))
+	return f.restartAfter(f.failures)
 }
 
 func (f *feeder) restartAfter(failures int) error {

@@ -44,6 +44,7 @@ type handler struct {
 
 	inHand    atomic.Pointer[any] // The record that awaits its outcome.
 	suspended atomic.Bool
+	running   atomic.Bool // The latest instance has got through Started.
 	// stopping is set once the mailbox may be discarding its messages unread.
 	stopping atomic.Bool
 }
@@ -99,15 +100,18 @@ func (h *handler) logPanics(next actor.ReceiverFunc) actor.ReceiverFunc {
 			}
 		}()
 		next(ctx, envelope)
+		if _, started := envelope.Message.(*actor.Started); started {
+			h.running.Store(true)
+		}
 	}
 }
 
 // HandleFailure implements actor.SupervisorStrategy.
 func (h *handler) HandleFailure(_ *actor.ActorSystem, _ actor.Supervisor, _ *actor.PID, _ *actor.RestartStatistics, cause, message any) {
-	kind := failedOnOtherMail
-	switch message.(type) {
-	case *actor.Started, *actor.Restart:
-		kind = failedToStart
+	// The message does not tell: an actor with children restarts under the last one's Terminated.
+	kind := failedToStart
+	if h.running.Swap(false) {
+		kind = failedOnOtherMail
 	}
 	if h.takeBack(message) {
 		kind = failedOnRecord

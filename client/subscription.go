@@ -20,7 +20,8 @@ import (
 type SubscriptionConfig struct {
 	// Group shares the partitions among its members, and remembers their offsets.
 	Group string
-	// System is where the actors run. Nil gives the subscription one of its own.
+	// System is where the actors run. Nil gives the subscription one of its own,
+	// which discards what actors log through their context.
 	System *actor.ActorSystem
 
 	// Tries is how often a record is delivered before it is given up. It defaults to 3.
@@ -65,6 +66,7 @@ type Subscription struct {
 	mu      sync.Mutex
 	feeders map[TopicPartition]*feeder
 	stopped map[TopicPartition]error
+	closing bool // No partition will be tried again, so the errors stay.
 
 	closeOnce sync.Once
 	closeErr  error
@@ -189,8 +191,10 @@ func (s *Subscription) drain(_ context.Context, partitions []TopicPartition) {
 func (s *Subscription) forget(f *feeder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.feeders[f.partition] == f { // Close and a revocation may both have drained it.
-		delete(s.feeders, f.partition)
+	if s.feeders[f.partition] != f { // Close and a revocation may both have drained it.
+		return
+	}
+	if delete(s.feeders, f.partition); !s.closing {
 		delete(s.stopped, f.partition)
 	}
 }
@@ -229,12 +233,13 @@ func (s *Subscription) Close() error {
 	s.closeOnce.Do(func() {
 		s.stopPolling()
 		s.polling.Wait()
-		stopped := s.Err()
 		s.mu.Lock()
+		s.closing = true
 		partitions := slices.Collect(maps.Keys(s.feeders))
 		s.mu.Unlock()
 		s.drain(context.Background(), partitions)
-		s.closeErr = errors.Join(stopped, s.source.close())
+		err := s.source.close()
+		s.closeErr = errors.Join(s.Err(), err)
 	})
 	return s.closeErr
 }

@@ -3,7 +3,9 @@ package client_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -257,4 +259,86 @@ func TestSubscribeRefusesMistakesAtOnce(t *testing.T) {
 		_, err := client.Subscribe(f.ctx, f, f.topic, onRecord(nil), config)
 		f.refused(err, mention)
 	}
+}
+
+func TestARecordThatStoppedItsPartitionIsNotSkippedByAGroupThatBeganAtLatest(t *testing.T) {
+	f := newFixture(t, 1)
+	f.send(0, "old")
+	config := client.SubscriptionConfig{Start: client.Latest(), Tries: 1}
+	broken := f.subscribe(config, onRecord(func(actor.Context, *record) { panic("boom") }))
+	f.await("the partition", func() bool {
+		lag, _ := broken.Lag(f.ctx)
+		return len(lag) == 1
+	})
+	f.send(0, "new")
+	f.await("the partition to stop", func() bool { return broken.Err() != nil })
+	f.refused(broken.Close(), "offset 1")
+	f.equal(f.committed("g", 0), int64(1))
+
+	var seen journal
+	f.subscribe(config, onRecord(func(_ actor.Context, r *record) { seen.add(r.Value) }))
+	f.awaitCommit(0, 2)
+	f.equal(seen.all(), []string{"new"})
+}
+
+func TestAnActorThatSpawnsAChildAndThenFailsToStartStopsItsPartition(t *testing.T) {
+	f := newFixture(t, 1)
+	var log journal
+	s := f.subscribe(client.SubscriptionConfig{Logger: log.logger()}, actor.PropsFromFunc(func(ctx actor.Context) {
+		if _, ok := ctx.Message().(*actor.Started); ok {
+			ctx.Spawn(actor.PropsFromFunc(func(actor.Context) {}))
+			panic("no database")
+		}
+	}))
+	f.await("the partition to stop", func() bool { return s.Err() != nil || log.count("an actor panicked") > 3 })
+	f.refused(s.Close(), "no database")
+}
+
+func TestACodecThatPanicsStopsOnlyThePartition(t *testing.T) {
+	f := newFixture(t, 1)
+	f.send(0, "long enough", "short")
+	f.topic.Value = client.NewCodec(nil, func(data []byte) (string, error) { return string(data[8]), nil })
+	s := f.subscribe(client.SubscriptionConfig{}, onRecord(func(actor.Context, *record) {}))
+	f.await("the partition to stop", func() bool { return s.Err() != nil })
+	f.refused(s.Close(), "offset 1: decode: panic: runtime error: index out of range")
+}
+
+func TestBytesThatAFailedTryChangedAreDeliveredAndGivenUpAsTheyWere(t *testing.T) {
+	f := newFixture(t, 1)
+	dead := f.newTopic("dead", 1)
+	_, err := f.producer(client.ProducerConfig{}).Send(f.ctx, message{Key: "key", Value: "value", Headers: []client.Header{{Key: "h", Value: []byte("header")}}})
+	f.must(err)
+	var seen, log journal
+	s, err := client.Subscribe(f.ctx, f, client.Topic[[]byte, []byte]{Name: "events"}, actor.PropsFromFunc(func(ctx actor.Context) {
+		if r, ok := ctx.Message().(*client.Record[[]byte, []byte]); ok {
+			seen.add(fmt.Sprintf("%s %s %s", r.Key, r.Value, r.Headers[0]))
+			r.Key[0], r.Value[0], r.Headers[0].Value[0], r.Headers[0].Key = '!', '!', '!', "!"
+			panic("boom")
+		}
+	}), client.SubscriptionConfig{Group: "g", Tries: 2, DeadLetterTopic: dead.Name, Logger: log.logger()})
+	f.must(err)
+	r := f.records(f.consumer(dead, client.ConsumerConfig{}), 1)[0]
+	f.must(s.Close())
+	seen.add(fmt.Sprintf("%s %s %s", r.Key, r.Value, r.Headers[0]))
+	f.equal(seen.all(), slices.Repeat([]string{"key value {h header}"}, 3))
+}
+
+func TestCloseReportsAPartitionThatStopsWhileItDrains(t *testing.T) {
+	f := newFixture(t, 2)
+	f.send(0, "poison")
+	inHand, draining := make(chan struct{}), make(chan struct{})
+	drain := sync.OnceFunc(func() { close(draining) })
+	s := f.subscribe(client.SubscriptionConfig{Tries: 1}, actor.PropsFromFunc(func(ctx actor.Context) {
+		switch ctx.Message().(type) {
+		case *record:
+			close(inHand)
+			<-draining
+			panic("boom")
+		case *actor.Stopped: // The idle partition's actor is first.
+			drain()
+		}
+	}))
+	<-inHand
+	f.refused(s.Close(), "boom")
+	f.refused(s.Err(), "boom")
 }
