@@ -87,6 +87,7 @@ func (n *Node) receive(lane mesh.Lane, from int32, bundle []byte) {
 			return
 		}
 		switch m := message.(type) {
+		case nil: // To its sender it is one more lost message.
 		case *replicate:
 			if n.Tracer != nil {
 				m.received = time.Now()

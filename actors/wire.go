@@ -2,7 +2,6 @@ package actors
 
 import (
 	"encoding/binary"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -27,7 +26,8 @@ type (
 )
 
 // Between nodes, a message is its length, one of these bytes, and its fields.
-// A node skips fields at the end that it does not know, so they can be added.
+// A node skips kinds that it does not know, and fields at the end, so both can be
+// added. Any other change takes a new version in the mesh's subjects.
 const (
 	replicateKind = iota + 1
 	acknowledgeKind
@@ -146,11 +146,12 @@ func encodeMessage(dst []byte, message any) []byte {
 }
 
 // decodeMessage reads the first message of a bundle, whose bytes it goes on using.
+// The message is nil if it is of a newer version's kind.
 func decodeMessage(bundle []byte) (message any, rest []byte, err error) {
 	outer := kbin.Reader{Src: bundle}
 	f := fields{in: &kbin.Reader{Src: outer.Bytes()}}
 	var m laidOut
-	switch kind := f.in.Int8(); kind {
+	switch f.in.Int8() {
 	case replicateKind:
 		m = new(replicate)
 	case acknowledgeKind:
@@ -165,7 +166,7 @@ func decodeMessage(bundle []byte) (message any, rest []byte, err error) {
 		raft := new(raftpb.Message)
 		return raft, outer.Src, proto.Unmarshal(f.in.Src, raft)
 	default:
-		return nil, nil, fmt.Errorf("unknown kind %d", kind)
+		return nil, outer.Src, f.in.Complete()
 	}
 	m.layout(&f)
 	return m, outer.Src, f.in.Complete()

@@ -3,12 +3,14 @@ package actors
 import (
 	"bytes"
 	"encoding/binary"
+	"log/slog"
 	"reflect"
 	"testing"
 
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/troupe-broker/troupe/actors/mesh"
 	"github.com/troupe-broker/troupe/partitions"
 	"github.com/troupe-broker/troupe/partitions/controller"
 )
@@ -78,6 +80,17 @@ func TestFieldsFromANewerVersionAreSkipped(t *testing.T) {
 	}
 }
 
+func TestAKindFromANewerVersionCostsNoOtherMessage(t *testing.T) {
+	n, answer := new(Node), make(chan []byte, 1)
+	n.Logger = slog.New(slog.DiscardHandler)
+	n.calls.waiting.Store(int64(7), answer)
+	newer := encodeMessage(nil, &joinRequest{5})
+	newer[4] = 100
+	if n.receive(mesh.Control, 2, encodeMessage(newer, &reply{7, nil})); len(answer) == 0 {
+		t.Error("the reply that came after it was dropped")
+	}
+}
+
 func FuzzDecodeMessage(f *testing.F) {
 	for _, message := range everyMessage() {
 		f.Add(encodeMessage(nil, message))
@@ -88,6 +101,8 @@ func FuzzDecodeMessage(f *testing.F) {
 			return
 		} else if len(rest) >= len(data) {
 			t.Fatal("a message took up no bytes")
+		} else if message == nil {
+			return
 		}
 		encoded := encodeMessage(nil, message)
 		if again, _, err := decodeMessage(encoded); err != nil || !bytes.Equal(encodeMessage(nil, again), encoded) {
