@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	helloSubject = "troupe.v1.hello"
+	// Every version says hello in this form, so that a node can tell why another is silent.
+	helloSubject, anyHelloSubject = "troupe.v1.hello", "troupe.*.hello"
 	// Hellos begin at the first interval, and slow down to the last.
 	firstHello, lastHello = 100 * time.Millisecond, 2 * time.Second
 )
@@ -66,20 +67,20 @@ func startGossip(config Config, conn *nats.Conn) (*Gossip, error) {
 		return nil, errors.Join(err, transport.Shutdown())
 	}
 	hellos := make(chan *nats.Msg, 64)
-	if _, err := conn.ChanSubscribe(helloSubject, hellos); err != nil {
+	if _, err := conn.ChanSubscribe(anyHelloSubject, hellos); err != nil {
 		return nil, errors.Join(err, g.list.Shutdown())
 	}
-	g.loop.Go(func() { g.greet(conn, hellos) })
+	g.loop.Go(func() { g.greet(conn, hellos, config.Logger) })
 	return g, nil
 }
 
 // greet introduces nodes to each other. NATS has already found them, but gossip
 // needs a name to join, at the start and again after a partition.
-func (g *Gossip) greet(conn *nats.Conn, hellos <-chan *nats.Msg) {
+func (g *Gossip) greet(conn *nats.Conn, hellos <-chan *nats.Msg, logger *slog.Logger) {
 	interval := firstHello
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	tried := make(map[string]bool)
+	tried, foreign := make(map[string]bool), make(map[string]bool)
 	for {
 		select {
 		case <-g.done:
@@ -91,6 +92,13 @@ func (g *Gossip) greet(conn *nats.Conn, hellos <-chan *nats.Msg) {
 			_ = conn.Publish(helloSubject, []byte(g.name)) // There will be another.
 		case hello := <-hellos:
 			name := string(hello.Data)
+			if hello.Subject != helloSubject {
+				if !foreign[name] {
+					logger.Error("a node speaks another version of the cluster protocol, and is ignored", "name", name, "theirs", hello.Subject, "ours", helloSubject)
+				}
+				foreign[name] = true
+				continue
+			}
 			g.mu.Lock()
 			_, known := g.members[name]
 			g.mu.Unlock()

@@ -24,11 +24,26 @@ type end struct {
 	gate     sync.RWMutex // While it is locked, the bulk lane takes nothing.
 	mu       sync.Mutex
 	received [lanes][]byte
+	log      []byte
+}
+
+func (e *end) Write(line []byte) (int, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.log = append(e.log, line...)
+	return len(line), nil
+}
+
+func (e *end) logged(text string) int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return bytes.Count(e.log, []byte(text))
 }
 
 func join(t *testing.T, node int32, cluster string, seeds ...*end) *end {
 	t.Helper()
-	config := Config{Node: node, Listen: "127.0.0.1:0", Secret: "sixteen characters", Logger: slog.New(slog.DiscardHandler), Buffers: new(buffers.Pool)}
+	e := new(end)
+	config := Config{Node: node, Listen: "127.0.0.1:0", Secret: "sixteen characters", Logger: slog.New(slog.NewTextHandler(e, nil)), Buffers: new(buffers.Pool)}
 	for _, seed := range seeds {
 		config.Seeds = append(config.Seeds, seed.Address())
 	}
@@ -36,11 +51,11 @@ func join(t *testing.T, node int32, cluster string, seeds ...*end) *end {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := &end{Mesh: m, close: sync.OnceFunc(func() {
+	e.Mesh, e.close = m, sync.OnceFunc(func() {
 		if err := m.Close(); err != nil {
 			t.Error(err)
 		}
-	})}
+	})
 	t.Cleanup(e.close)
 	if err := m.Enter(cluster, e.receive); err != nil {
 		t.Fatal(err)
@@ -166,6 +181,19 @@ func TestOneSeedIsEnoughAndOtherClustersAreNotHeard(t *testing.T) {
 	})
 	if len(stranger.got(Control)) > 0 || second.HasTwin() {
 		t.Error("the node of another cluster was mistaken for a member")
+	}
+}
+
+func TestANodeOfAnotherVersionIsReportedOnce(t *testing.T) {
+	from, to := pair(t)
+	for _, name := range []string{"7-first", "8-second"} {
+		await(t, "a report", func() bool {
+			hello := func() error { return from.server.conns[Control].Publish("troupe.v2.hello", []byte(name)) }
+			return hello() == nil && hello() == nil && to.logged("name="+name+" theirs=troupe.v2.hello") > 0
+		})
+	}
+	if reports := to.logged("another version"); reports != 2 {
+		t.Errorf("two nodes were reported %d times", reports)
 	}
 }
 
