@@ -1,8 +1,10 @@
 package actors
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -229,14 +231,29 @@ func applyEntry(editor *controller.Editor, entry *raftpb.Entry) (*controller.Bat
 	if editor.Index = entry.GetIndex(); entry.GetType() != raftpb.EntryNormal || len(entry.GetData()) == 0 {
 		return nil, nil, nil
 	}
-	b := new(controller.Batch)
-	if err := json.Unmarshal(entry.GetData(), b); err != nil {
+	b, err := decodeBatch(entry.GetData())
+	if err != nil {
 		return nil, nil, fmt.Errorf("controller log entry %d: %w", entry.GetIndex(), err)
 	}
 	if results, fresh := editor.Apply(entry.GetIndex(), b); fresh {
 		return b, results, nil
 	}
 	return nil, nil, nil
+}
+
+// decodeBatch refuses a command of a newer version. Passing over it would leave
+// this node's metadata different from the others' for good, even once upgraded.
+func decodeBatch(data []byte) (*controller.Batch, error) {
+	b := new(controller.Batch)
+	if err := json.Unmarshal(data, b); err != nil || !slices.Contains(b.Commands, controller.Command{}) {
+		return b, err
+	}
+	strict := json.NewDecoder(bytes.NewReader(data))
+	strict.DisallowUnknownFields()
+	if err := strict.Decode(new(controller.Batch)); err != nil {
+		return nil, fmt.Errorf("it is from a newer version of Troupe, so upgrade this node: %w", err)
+	}
+	return b, nil
 }
 
 // setImage passes an image on, unless a restart has taken this actor back in time.
