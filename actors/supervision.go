@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -42,7 +43,29 @@ type supervised struct {
 func (n *Node) spawn(parent actor.SpawnerContext, name string, create func() supervisedActor) *actor.PID {
 	entry := &censusEntry{ActorStatus: ActorStatus{Name: name}}
 	produce := func() actor.Actor { return &supervised{node: n, inner: create(), entry: entry} }
-	return parent.SpawnPrefix(actor.PropsFromProducer(produce, actor.WithMailbox(entry.newMailbox), actor.WithDispatcher(&n.dispatcher)), name)
+	mailbox := func() actor.Mailbox { return &stopIsFinal{Mailbox: entry.newMailbox()} }
+	return parent.SpawnPrefix(actor.PropsFromProducer(produce, actor.WithMailbox(mailbox), actor.WithDispatcher(&n.dispatcher)), name)
+}
+
+// stopIsFinal drops a Restart that comes after a Stop, as when a parent stops a
+// child whose backoff is just ending. Protoactor would revive the child, with no
+// parent and no address, so that nothing could stop it again.
+type stopIsFinal struct {
+	actor.Mailbox
+	stopped atomic.Bool
+}
+
+// PostSystemMessage implements actor.Mailbox.
+func (m *stopIsFinal) PostSystemMessage(message any) {
+	switch message.(type) {
+	case *actor.Stop:
+		m.stopped.Store(true)
+	case *actor.Restart:
+		if m.stopped.Load() {
+			return
+		}
+	}
+	m.Mailbox.PostSystemMessage(message)
 }
 
 // restartChild is due once a failed child's backoff has passed.
