@@ -24,6 +24,8 @@ const (
 
 	// The log is condensed into a snapshot after this many entries or bytes.
 	condenseEntries, condenseBytes = 512, 4 << 20
+	// snapshotBytesPerTick is how fast a snapshot is assumed to travel, at worst.
+	snapshotBytesPerTick = 512 << 10
 )
 
 func ticksIn(d time.Duration) int64 { return int64(d / controllerTick) }
@@ -42,6 +44,8 @@ type controllerActor struct {
 	leader  uint64
 
 	entriesSinceSnapshot, bytesSinceSnapshot int
+	// arrivals holds the tick by which each member should have the snapshot sent to it.
+	arrivals map[uint64]int64
 
 	timer *time.Timer
 	now   int64 // In ticks.
@@ -82,7 +86,7 @@ func (a *controllerActor) receive(ctx actor.Context) {
 func (a *controllerActor) start(self *actor.PID) {
 	n := a.node
 	a.self, a.id, a.log = self, ownRaftID(n.Store), n.Store.Raft()
-	a.proposer, a.watch = newProposer(n.ID), newWatch()
+	a.proposer, a.watch, a.arrivals = newProposer(n.ID), newWatch(), make(map[uint64]int64)
 	var err error
 	a.image, a.members, err = loadController(n.Store)
 	must(err)
@@ -113,6 +117,7 @@ func (a *controllerActor) bindDirectory() {
 func (a *controllerActor) tick() {
 	a.now++
 	a.raft.Tick()
+	a.reportSnapshots()
 	a.proposer.tick()
 	a.watchSelf()
 	if a.leader == a.id {
@@ -145,9 +150,22 @@ func (a *controllerActor) advance() {
 		a.apply(ready.CommittedEntries)
 		a.raft.Advance(ready)
 		for _, m := range ready.Messages {
-			if m.GetType() == raftpb.MsgSnap { // If it was lost, Raft's next probe shows that.
-				a.raft.ReportSnapshot(m.GetTo(), raft.SnapshotFinish)
+			if m.GetType() == raftpb.MsgSnap {
+				a.arrivals[m.GetTo()] = a.now + int64(len(m.GetSnapshot().GetData())/snapshotBytesPerTick)
+				a.reportSnapshots()
 			}
+		}
+	}
+}
+
+// reportSnapshots has Raft probe the members whose snapshots should have arrived,
+// in case one was lost. A probe overtakes a snapshot that is still on its way, and
+// so one that came sooner would bring on another copy at every heartbeat.
+func (a *controllerActor) reportSnapshots() {
+	for member, due := range a.arrivals {
+		if due <= a.now {
+			delete(a.arrivals, member)
+			a.raft.ReportSnapshot(member, raft.SnapshotFinish)
 		}
 	}
 }
