@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -127,7 +128,11 @@ func (t *transformer) run(ctx context.Context) error {
 }
 
 func (t *transformer) serve(ctx context.Context) error {
-	session, err := kgo.NewGroupTransactSession(t.options...)
+	// The session forgets a loss that falls just as a transaction ends. It would
+	// then commit the next one's output with no offsets, and so with no fencing.
+	var lost atomic.Bool
+	onLost := kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { lost.Store(true) })
+	session, err := kgo.NewGroupTransactSession(append(slices.Clip(t.options), onLost)...)
 	if err != nil {
 		return err
 	}
@@ -148,6 +153,8 @@ func (t *transformer) serve(ctx context.Context) error {
 				t.failures = 0
 			}
 			return err
+		} else if lost.Load() {
+			return errors.New("the group gave this member up")
 		}
 		if err := t.transact(ctx, session, fetches.Records()); err != nil {
 			return err
