@@ -30,7 +30,7 @@ func (r *Results) splitPlots() (plots []splitPlot) {
 		plot := splitPlot{Scenario: breakdowns[0].Scenario, Until: breakdowns[0].Until}
 		for _, b := range breakdowns {
 			for _, split := range b.splits() {
-				bar, x := splitBar{Label: b.Broker + " " + split.rank, Y: plot.Height, Total: split.Total}, barLeft
+				bar, x := splitBar{Label: split.rank + " " + b.Broker, Y: plot.Height, Total: split.Total}, barLeft
 				for stage, took := range split.stages() {
 					if part := share(took, split.Total); part > 0 {
 						bar.Segments = append(bar.Segments, segment{stage, stageNames()[stage], x, width * part, x + width*part/2, took, 100 * part})
