@@ -64,8 +64,8 @@ type Config struct {
 // the same Join and BootstrapExpect every time: one that finds a running cluster
 // joins it, and never founds another.
 type ClusterConfig struct {
-	// Listen is the HOST:PORT on which other nodes are served. It must be set if
-	// any other field is.
+	// Listen is the HOST:PORT on which other nodes are served. Without it the node
+	// is alone, and cannot have Advertise, Join or BootstrapExpect.
 	Listen string
 	// Advertise is the HOST:PORT at which they reach it, if that differs.
 	Advertise string

@@ -97,11 +97,9 @@ func FuzzDecodeMessage(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		message, rest, err := decodeMessage(data)
-		if err != nil {
-			return
-		} else if len(rest) >= len(data) {
+		if err == nil && len(rest) >= len(data) {
 			t.Fatal("a message took up no bytes")
-		} else if message == nil {
+		} else if err != nil || message == nil {
 			return
 		}
 		encoded := encodeMessage(nil, message)

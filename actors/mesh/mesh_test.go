@@ -186,10 +186,10 @@ func TestOneSeedIsEnoughAndOtherClustersAreNotHeard(t *testing.T) {
 
 func TestANodeOfAnotherVersionIsReportedOnce(t *testing.T) {
 	from, to := pair(t)
-	for _, name := range []string{"7-first", "8-second"} {
+	for _, name := range []string{"7-first", "7-first", "8-second"} {
 		await(t, "a report", func() bool {
-			hello := func() error { return from.server.conns[Control].Publish("troupe.v2.hello", []byte(name)) }
-			return hello() == nil && hello() == nil && to.logged("name="+name+" theirs=troupe.v2.hello") > 0
+			err := from.server.conns[Control].Publish("troupe.v2.hello", []byte(name))
+			return err == nil && to.logged("name="+name+" theirs=troupe.v2.hello") > 0
 		})
 	}
 	if reports := to.logged("another version"); reports != 2 {
