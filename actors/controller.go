@@ -74,6 +74,7 @@ func (a *controllerActor) receive(ctx actor.Context) {
 		a.admit(m.raftID)
 	case *proposal:
 		a.proposer.add(m)
+	case backlogBegun:
 	case *handOver:
 		a.watch.handOver = m.done
 		a.handOver()
@@ -174,7 +175,7 @@ func (a *controllerActor) submit() {
 	if a.leader == raft.None {
 		return
 	}
-	if entry := a.proposer.due(); entry != nil {
+	if entry := a.proposer.due(&a.node.backlog); entry != nil {
 		_ = a.raft.Propose(entry) // The proposer sends it again until it is applied.
 	}
 }

@@ -61,9 +61,9 @@ func (p *proposer) tick()   { p.waitTicks-- }
 func (p *proposer) resend() { p.waitTicks = 0 }
 
 // due returns the log entry to propose now, if any.
-func (p *proposer) due() []byte {
+func (p *proposer) due(b *backlog) []byte {
 	if p.entry == nil {
-		p.gather()
+		p.gather(b)
 	}
 	if p.entry == nil || p.waitTicks > 0 {
 		return nil
@@ -72,7 +72,7 @@ func (p *proposer) due() []byte {
 	return p.entry
 }
 
-func (p *proposer) gather() {
+func (p *proposer) gather(b *backlog) {
 	var commands []controller.Command
 	for ; len(p.queued) > 0 && len(commands) < maxBatchCommands; p.queued = p.queued[1:] {
 		next := p.queued[0]
@@ -82,7 +82,8 @@ func (p *proposer) gather() {
 			commands, p.sent = append(commands, next.commands...), append(p.sent, next)
 		}
 	}
-	if len(commands) > 0 {
+	// Nobody waits for the results of these, so they go last.
+	if commands = append(commands, b.take(maxBatchCommands)...); len(commands) > 0 {
 		p.entry, p.waitTicks = p.encode(commands), 0
 	}
 }

@@ -86,6 +86,7 @@ type Node struct {
 	session  uint64
 	draining atomic.Bool
 	metadata metadata
+	backlog  backlog
 	local    localReplicas
 	ids      producerIDs
 

@@ -179,7 +179,7 @@ func (a *replicaActor) perform(self *actor.PID) {
 		})
 	}
 	for _, proposal := range out.Proposals {
-		n.tell(controller.Command{FromReplica: &controller.FromReplica{PartitionID: h.ID, Proposal: proposal}})
+		n.relay(&controller.FromReplica{PartitionID: h.ID, Proposal: proposal})
 	}
 	a.conclude()
 	if !a.ticking && !a.replica.Quiet() {
