@@ -60,10 +60,10 @@ the standard ones are run.`,
 	set.BoolVar(&f.baselines, "baselines", true, "beside both brokers, measure NATS JetStream and a bare copy from TCP to files")
 	set.StringVar(&f.out, "out", "bench-results", "write the table, the JSON and the report to this `directory`")
 	set.IntVar(&f.Runs, "runs", trustedRuns, "how often to run each scenario, alternating between the brokers")
-	set.DurationVar(&f.Duration, "duration", 2*time.Second, "length of each timed load")
+	set.DurationVar(&f.Duration, "duration", 1500*time.Millisecond, "length of each timed load")
 	set.DurationVar(&f.WarmUp, "warm-up", 45*time.Second, "unmeasured load on each new cluster, per JVM (Troupe gets at most 1s)")
 	set.DurationVar(&f.Timeout, "timeout", 90*time.Second, "how long a run may take beyond its load (long scenarios get ten times as much)")
-	set.Int64Var(&f.MaxBytes, "max-bytes", 2<<30, "end a load early once it has stored this much, over all replicas")
+	set.Int64Var(&f.MaxBytes, "max-bytes", 1536<<20, "end a load early once it has stored this much, over all replicas")
 	set.IntVar(&f.Rate, "rate", 0, "records per second in the tailing scenarios (default: half of Kafka's peak)")
 	set.Int64Var(&f.Stored, "stored", 20e9, "`bytes` that each broker holds in the stored scenarios")
 	set.IntVar(&f.Partitions, "partitions", 10_000, "how many there are in the partitions scenarios")
@@ -90,8 +90,13 @@ func (f *flags) run(ctx context.Context, patterns []string, stdout, stderr io.Wr
 	for _, target := range targets {
 		results.Brokers = append(results.Brokers, target.Label)
 	}
+	notes := f.notes(scenarios)
+	if len(targets) > 2 {
+		notes = append(notes, "JetStream has a stream on file for each partition, and when synced `sync_interval: always`. "+
+			"Floor copies each TCP connection to a file of its own, with no framing, checksums or partitions.")
+	}
 	f.Save = func() error {
-		results.Notes = slices.Concat(f.notes(scenarios), scenario.Fairness(results))
+		results.Notes = slices.Concat(notes, scenario.Fairness(results))
 		results.Targets = scenario.Judge(scenarios, results)
 		return f.write(results)
 	}
@@ -165,7 +170,7 @@ func (f *flags) notes(scenarios []scenario.Scenario) []string {
 	machine += "."
 	if len(f.brokers) > 0 {
 		return append([]string{runs, machine, "The cluster keeps its own settings for groups and for its internal topics, and its page cache."},
-			scenario.Sizes(scenarios, f.Options)...)
+			scenario.Notes(scenarios, f.Options)...)
 	}
 	return append([]string{
 		runs,
@@ -173,7 +178,7 @@ func (f *flags) notes(scenarios []scenario.Scenario) []string {
 		"Synced is Troupe's default and Kafka's `flush.messages=1`. Cached is Troupe's `write.caching=true` and Kafka's default.",
 		fmt.Sprintf("Broker CPU and memory are summed over the nodes. Kafka is version %s with the heap of its start script, warmed for %v per JVM.",
 			testbed.KafkaVersion, f.WarmUp),
-	}, scenario.Sizes(scenarios, f.Options)...)
+	}, scenario.Notes(scenarios, f.Options)...)
 }
 
 func (f *flags) write(results *report.Results) error {

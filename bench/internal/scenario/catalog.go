@@ -108,13 +108,15 @@ func (s Scenario) matches(pattern string) bool {
 	return true
 }
 
-// Sizes returns notes on what the options made of the scenarios, which their names do not say.
-func Sizes(scenarios []Scenario, options Options) []string {
+// Notes returns what a reader needs to know of the scenarios, and their names do not say.
+func Notes(scenarios []Scenario, options Options) []string {
 	var notes []string
 	for _, s := range scenarios {
 		switch {
 		case s.matches("untuned"):
 			notes = append(notes, fmt.Sprintf("Untuned is %s.", s.About))
+		case s.matches("fan-out"), s.matches("catch-up"):
+			notes = append(notes, "Throughput is what the consumers get in fan-out, counted once for each group, and in catch-up.")
 		case s.matches("partitions"):
 			notes = append(notes, fmt.Sprintf("The partitions scenarios have %d of them.", options.Partitions))
 		case s.matches("stored"):

@@ -17,7 +17,7 @@ const (
 // Fairness returns notes on whether each broker was warm, and was left alone.
 func Fairness(results *report.Results) []string {
 	var notes []string
-	for _, broker := range results.Brokers {
+	for _, broker := range results.Brokers[:min(2, len(results.Brokers))] { // The rest are baselines.
 		var drift report.Ratios
 		shares := map[string]report.Runs{}
 		for _, row := range results.Rows {

@@ -139,7 +139,7 @@ func (r *runner) measure(ctx context.Context, s step) (err error) {
 			continue
 		}
 		r.results.Add(s.Name, s.target.Label, m.Metric, m.value)
-		if s.workload == nil && s.pacedBy == "" || isHeadline(m.Metric) {
+		if brief := s.workload != nil || s.pacedBy != "" || s.target.baseline != ""; !brief || isHeadline(m.Metric) {
 			headlines = append(headlines, fmt.Sprintf("%s: %s %s", m.Name, report.Number(m.value), m.Unit))
 		}
 	}

@@ -13,9 +13,10 @@ import (
 // tracedDuration is long enough for a thousand samples.
 const tracedDuration = 2 * time.Second
 
-// traceable reports whether the scenario is one stream of records, with one way to follow.
+// traceable reports whether the scenario is one stream of records, with one way
+// to follow, on a topic that is quick to make again.
 func (s Scenario) traceable() bool {
-	return s.pacedBy != "" || s.workload != nil && !s.workload.mixed
+	return s.pacedBy != "" || s.workload != nil && !s.workload.mixed && s.lasts == 0
 }
 
 // trace follows a scenario's last run with a short one that is traced. The
