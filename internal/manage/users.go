@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -24,7 +25,7 @@ func SetPassword(ctx context.Context, admin *kadm.Client, name, password string)
 		changes = append(changes, kadm.UpsertSCRAM{User: name, Mechanism: kadm.ScramMechanism(hash), Iterations: auth.MinIterations, Password: password})
 	}
 	return alterUser(name, changes, func(some []kadm.UpsertSCRAM) (kadm.AlteredUserSCRAMs, error) {
-		return admin.AlterUserSCRAMs(ctx, nil, some)
+		return admin.AlterUserSCRAMs(ctx, nil, slices.Clone(some)) // It writes the salts into them.
 	})
 }
 
