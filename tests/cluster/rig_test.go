@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"slices"
 	"strings"
@@ -25,16 +24,7 @@ const patience = 60 * time.Second
 
 var bed *testbed.Bed
 
-func TestMain(m *testing.M) {
-	var err error
-	if bed, err = testbed.Open(""); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-	if err := bed.Close(); err != nil {
-		log.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { testbed.RunTests(m, &bed) }
 
 // rig is one test's cluster. Whatever goes wrong in its methods fails the test.
 type rig struct {

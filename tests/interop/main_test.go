@@ -10,9 +10,7 @@ package interop
 
 import (
 	"context"
-	"errors"
 	"flag"
-	"log"
 	"sync"
 	"testing"
 	"time"
@@ -46,16 +44,6 @@ func (start sharedNode) addr(t *testing.T) string {
 func TestMain(m *testing.M) {
 	flag.Var(&broker, "broker", "the broker to test: troupe or kafka")
 	flag.Parse()
-	if err := run(m); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run(m *testing.M) (err error) {
-	if bed, err = testbed.Open(""); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, bed.Close()) }()
 	share := func(kind testbed.Broker) sharedNode {
 		return sync.OnceValues(func() (*testbed.Cluster, error) {
 			ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
@@ -64,8 +52,7 @@ func run(m *testing.M) (err error) {
 		})
 	}
 	subject, oracle = share(broker), share(testbed.Kafka)
-	m.Run()
-	return nil
+	testbed.RunTests(m, &bed)
 }
 
 // nodeConfig puts off retention, as scenarios write fixed dates long past.

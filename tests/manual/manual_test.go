@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,20 +21,7 @@ const patience = 5 * time.Minute // The first test builds the binary.
 
 var bed *testbed.Bed
 
-func TestMain(m *testing.M) {
-	if err := run(m); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run(m *testing.M) (err error) {
-	if bed, err = testbed.Open(""); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, bed.Close()) }()
-	m.Run()
-	return nil
-}
+func TestMain(m *testing.M) { testbed.RunTests(m, &bed) }
 
 // operator has a cluster, and a shell to run troupe in.
 type operator struct {

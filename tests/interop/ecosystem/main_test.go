@@ -4,8 +4,6 @@ package ecosystem
 
 import (
 	"context"
-	"errors"
-	"log"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,24 +24,10 @@ const patience = 5 * time.Minute
 
 var (
 	bed    *testbed.Bed
-	shared func() (*testbed.Cluster, error)
+	shared = sync.OnceValues(startThree)
 )
 
-func TestMain(m *testing.M) {
-	if err := run(m); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run(m *testing.M) (err error) {
-	if bed, err = testbed.Open(""); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, bed.Close()) }()
-	shared = sync.OnceValues(startThree)
-	m.Run()
-	return nil
-}
+func TestMain(m *testing.M) { testbed.RunTests(m, &bed) }
 
 func startThree() (*testbed.Cluster, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

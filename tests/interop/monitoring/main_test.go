@@ -8,9 +8,7 @@
 package monitoring
 
 import (
-	"errors"
 	"flag"
-	"log"
 	"net/http"
 	"testing"
 
@@ -25,20 +23,7 @@ var (
 	bed         *testbed.Bed
 )
 
-func TestMain(m *testing.M) {
-	if err := run(m); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run(m *testing.M) (err error) {
-	if bed, err = testbed.Open(""); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, bed.Close()) }()
-	m.Run()
-	return nil
-}
+func TestMain(m *testing.M) { testbed.RunTests(m, &bed) }
 
 // startCluster runs three nodes, each with the flags that more gives it.
 func startCluster(t *testing.T, env []string, more func(*testbed.Node) []string) *testbed.Cluster {
