@@ -2,17 +2,26 @@ package actors
 
 import "sync"
 
-// dispatcher runs mailboxes on goroutines that it keeps. With a new goroutine
-// for each, as protoactor would have it, growing their stacks took longer than a
-// replica's step. It never makes a mailbox wait, since an actor may block.
+// dispatcher runs mailboxes one after another on goroutines that it keeps. With a
+// new goroutine for each, as protoactor would have it, starting them and growing
+// their stacks took longer than a replica's step.
+//
+// An actor may block, so while mailboxes wait, one more worker is always on its
+// way. On a busy machine it arrives to find that the others have done the work.
 type dispatcher struct {
 	mu      sync.Mutex
-	idle    []chan func() // The last has the warmest stack.
+	wake    sync.Cond
+	idle    int
+	called  bool // A worker is on its way.
 	stopped bool
+
+	// The mailboxes that wait are those of turn from next on, and then those of later.
+	turn, later []func()
+	next        int
 }
 
 const (
-	maxIdleWorkers = 128
+	maxIdleWorkers = 16
 	// messagesPerTurn is how many an actor handles before it lets others run.
 	messagesPerTurn = 300
 )
@@ -20,45 +29,62 @@ const (
 // Schedule implements actor.Dispatcher.
 func (d *dispatcher) Schedule(mailbox func()) {
 	d.mu.Lock()
-	last := len(d.idle) - 1
-	if last < 0 {
-		d.mu.Unlock()
-		go d.work(mailbox)
-		return
-	}
-	worker := d.idle[last]
-	d.idle = d.idle[:last]
-	d.mu.Unlock()
-	worker <- mailbox
+	defer d.mu.Unlock()
+	d.later = append(d.later, mailbox)
+	d.callWorker()
 }
 
 // Throughput implements actor.Dispatcher.
 func (*dispatcher) Throughput() int { return messagesPerTurn }
 
-func (d *dispatcher) work(mailbox func()) {
-	for next := make(chan func(), 1); mailbox != nil; mailbox = <-next {
-		if mailbox(); !d.rest(next) {
+func (d *dispatcher) hasWork() bool { return d.next < len(d.turn) || len(d.later) > 0 }
+
+func (d *dispatcher) callWorker() {
+	if d.called || !d.hasWork() {
+		return
+	}
+	if d.called = true; d.idle == 0 {
+		go d.work()
+		return
+	}
+	d.idle--
+	d.wake.Signal()
+}
+
+func (d *dispatcher) work() {
+	d.mu.Lock()
+	if d.wake.L == nil {
+		d.wake.L = &d.mu
+	}
+	for {
+		for d.called = false; d.hasWork(); d.mu.Lock() {
+			mailbox := d.take()
+			d.callWorker()
+			d.mu.Unlock()
+			mailbox()
+		}
+		if d.stopped || d.idle == maxIdleWorkers {
+			d.mu.Unlock()
 			return
 		}
+		d.idle++
+		d.wake.Wait()
 	}
 }
 
-func (d *dispatcher) rest(worker chan func()) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	wanted := !d.stopped && len(d.idle) < maxIdleWorkers
-	if wanted {
-		d.idle = append(d.idle, worker)
+func (d *dispatcher) take() (mailbox func()) {
+	if d.next == len(d.turn) {
+		d.turn, d.later, d.next = d.later, d.turn[:0], 0
 	}
-	return wanted
+	mailbox, d.turn[d.next] = d.turn[d.next], nil
+	d.next++
+	return mailbox
 }
 
-// stop ends each goroutine once it has nothing to do.
+// stop ends each worker once it has nothing to do.
 func (d *dispatcher) stop() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, worker := range d.idle {
-		close(worker)
-	}
-	d.idle, d.stopped = nil, true
+	d.idle, d.stopped = 0, true
+	d.wake.Broadcast()
 }

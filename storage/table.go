@@ -62,6 +62,7 @@ func (t *table) openDB() (err error) {
 	t.claimed = ""
 	t.db, err = badger.Open(leanOptions(t.dir, badgerLogger{t.logger, slog.LevelWarn}).
 		WithSyncWrites(true).
+		WithBloomFalsePositive(0.01). // Each write looks up the row that it replaces, and most are new.
 		WithMemTableSize(tableMemBytes).
 		WithNumMemtables(2).
 		WithNumLevelZeroTablesStall(1000).
