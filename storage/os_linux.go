@@ -32,6 +32,11 @@ func syncValues(_ *badger.DB, values *os.File) error {
 	return os.NewSyscallError("fdatasync", unix.Fdatasync(int(values.Fd())))
 }
 
+// unmapPages has them mapped again when they are next used. They stay in the page cache.
+func unmapPages(shared []byte) {
+	_ = unix.Madvise(shared, unix.MADV_DONTNEED) // Only a saving.
+}
+
 // stopReadAhead drops what Linux has read ahead from an offset on, and with it
 // the mark that would set off more.
 func stopReadAhead(f *os.File, from int64) {

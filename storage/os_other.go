@@ -22,4 +22,6 @@ func syncValues(db *badger.DB, values *os.File) error {
 	return errors.Join(db.Sync(), values.Sync())
 }
 
+func unmapPages([]byte) {}
+
 func stopReadAhead(*os.File, int64) {}

@@ -13,6 +13,9 @@ const (
 	maxCommitBytes = 4 << 20
 	// maxQueuedBytes is where WaitForRoom begins to block.
 	maxQueuedBytes = 16 << 20
+	// A caching volume is synced every writeBackBytes, though nobody waits for
+	// that. All at once, when it is full, would hold up every other sync.
+	writeBackBytes = 16 << 20
 )
 
 type opKind uint8
@@ -214,7 +217,8 @@ func (s *stream) makeRoom(o *op) (err error) {
 		return errTooLarge
 	}
 	if s.active != nil && s.active.hasRoom(2, o.roomNeeded()) {
-		if !s.active.hasRoom(maxVolumeEntries/4, s.store.volumeBytes/4) {
+		// Opening one takes several syncs, which on a busy disk last most of a volume.
+		if !s.active.hasRoom(maxVolumeEntries/8*7, s.store.volumeBytes/8*7) {
 			s.volumes.prepare()
 		}
 		return nil
@@ -276,9 +280,9 @@ func (s *stream) complete(ops []op) {
 			}
 		}
 	}
-	if len(job.marks) > 0 {
-		if job.volume = s.active; job.volume != nil {
-			job.position = s.active.position
+	if v := s.active; len(job.marks) > 0 || v != nil && v.position-v.syncAsked >= writeBackBytes {
+		if job.volume = v; v != nil {
+			job.position, v.syncAsked = v.position, v.position
 		}
 		s.syncer.add(job)
 	}

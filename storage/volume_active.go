@@ -30,8 +30,10 @@ type activeVolume struct {
 
 	position  int64        // Where the next entry goes in the value log.
 	synced    atomic.Int64 // How much of the value log is durable.
+	syncAsked int64        // How much of it will be.
 	entries   int
 	logs      map[*Log]struct{} // Those with a segment here.
+	mapping   mapping           // Belongs to whoever syncs.
 	rewritten map[uint64]bool   // The segments that a Rewriter has put here.
 	flushed   bool              // Writing its table has been tried.
 }
@@ -121,6 +123,7 @@ func (v *activeVolume) sync(position int64) error {
 		return nil
 	}
 	began := time.Now()
+	v.unmap(v.synced.Load(), position)
 	if err := syncValues(v.writable, v.values.File); err != nil {
 		return fmt.Errorf("sync volume %d: %w", v.id, err)
 	}
