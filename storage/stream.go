@@ -218,7 +218,8 @@ func (s *stream) makeRoom(o *op) (err error) {
 	}
 	if s.active != nil && s.active.hasRoom(2, o.roomNeeded()) {
 		// Opening one takes several syncs, which on a busy disk last most of a volume.
-		if !s.active.hasRoom(maxVolumeEntries/8*7, s.store.volumeBytes/8*7) {
+		// Small batches keep no disk busy, so for them it can wait, and spare the memory.
+		if !s.active.hasRoom(maxVolumeEntries/4, s.store.volumeBytes/8*7) {
 			s.volumes.prepare()
 		}
 		return nil
