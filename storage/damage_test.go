@@ -138,3 +138,26 @@ func TestACheckpointOutlivesAFailedFlush(t *testing.T) {
 		t.Errorf("after a flush that gave %v, the state is %q: %v", failure, state, err)
 	}
 }
+
+func TestAFailedSyncEndsEveryWriteCachingOrNot(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	r.fill(0, 1, 100)
+	r.caching = true
+	r.fill(1, 1, 100)
+	check(t, r.Store.caching.active.values.Close())
+	r.writer(1).Append(recordAt(1, 100, 0), false)
+	if err := r.writer(1).Flush(); err == nil || r.Writable() == nil {
+		t.Errorf("the sync gave %v, and Writable says %v", err, r.Writable())
+	}
+	for partition, offset := range map[int32]int64{0: 1, 2: 0} {
+		w := r.writer(partition)
+		if w.Append(recordAt(offset, 100, 0), false); w.Flush() == nil || w.Progress().Written != offset {
+			t.Errorf("partition %d took a write: %+v", partition, w.Progress())
+		}
+	}
+	if err := r.Close(); err == nil {
+		t.Error("a volume that could not be synced was sealed")
+	}
+	r.Store = nil
+}

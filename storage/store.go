@@ -63,6 +63,7 @@ type Store struct {
 	lastSegment     atomic.Uint64
 	lastVolume      atomic.Uint64
 	syncs, syncTime atomic.Int64
+	failedSync      atomic.Pointer[error]
 
 	mu       sync.Mutex
 	logs     map[LogID]*Log
@@ -184,12 +185,12 @@ func (s *Store) Syncs() (int64, time.Duration) {
 	return s.syncs.Load(), time.Duration(s.syncTime.Load())
 }
 
-// Writable fails while the disk is too full to take new records.
-func (s *Store) Writable() error { return s.space.check() }
+// Writable fails while the disk is too full to take new records, and for good once a sync has.
+func (s *Store) Writable() error { return cmp.Or(s.syncFailure(), s.space.check()) }
 
 // Appendable fails once the disk is too full even for replication, offsets and
 // transaction markers, which may use a part of the reserve.
-func (s *Store) Appendable() error { return s.space.checkFloor() }
+func (s *Store) Appendable() error { return cmp.Or(s.syncFailure(), s.space.checkFloor()) }
 
 // WaitForRoom blocks while too many bytes are waiting to be written. It is the
 // back-pressure for callers that do not hold their own credit for each append.

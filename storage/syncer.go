@@ -45,10 +45,6 @@ type syncer struct {
 	full     chan fullVolume
 	hurry    chan struct{}
 	done     chan error
-
-	// failure is final: after a failed sync, the kernel may have dropped the
-	// pages, and would report success the next time.
-	failure error
 }
 
 func startSyncer(store *Store) *syncer {
@@ -89,9 +85,10 @@ func (s *syncer) syncAll() {
 		}
 		for i, job := range jobs {
 			lastOfVolume := i == len(jobs)-1 || jobs[i+1].volume != job.volume
-			if lastOfVolume && job.volume != nil && s.failure == nil {
-				if s.failure = job.volume.sync(job.position); s.failure != nil {
-					s.store.logger.Error("storage takes no more writes until the node restarts", "error", s.failure)
+			if lastOfVolume && job.volume != nil && s.store.syncFailure() == nil {
+				if err := job.volume.sync(job.position); err != nil {
+					s.store.failedSync.Store(&err)
+					s.store.logger.Error("storage takes no more writes until the node restarts", "error", err)
 				}
 			}
 		}
@@ -102,10 +99,20 @@ func (s *syncer) syncAll() {
 	}
 }
 
+// syncFailure is final: after a failed sync, the kernel may have dropped the
+// pages, and would report success the next time.
+func (s *Store) syncFailure() error {
+	if failure := s.failedSync.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
 func (s *syncer) report(job syncJob) {
+	failure := s.store.syncFailure()
 	for _, mark := range job.marks {
-		if s.failure != nil {
-			mark.writer.fail(s.failure)
+		if failure != nil {
+			mark.writer.fail(failure)
 		} else {
 			mark.writer.durable.Store(mark.end)
 		}
