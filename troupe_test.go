@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/troupe-broker/troupe"
 )
@@ -60,6 +61,29 @@ func TestARefusalToStartIsOneLineThatNamesTheCause(t *testing.T) {
 	} {
 		if _, err := troupe.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %q, want one line that mentions %q", err, want)
+		}
+	}
+}
+
+// Their Fetch replies end with the records, and so with nothing more to write.
+func TestAClientOfOlderVersionsReadsLargeRecordsInProcess(t *testing.T) {
+	const count = 20
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	client, err := startNode(t, troupe.Config{DataDir: t.TempDir()}).Client(kgo.MaxVersions(kversion.V2_6_0()), kgo.FetchMaxBytes(1),
+		kgo.ConsumeTopics("a"), kgo.MetadataMinAge(10*time.Millisecond), kgo.AllowAutoTopicCreation(), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	for range count {
+		if err := client.ProduceSync(ctx, &kgo.Record{Topic: "a", Value: make([]byte, 100_000)}).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for read := 0; read < count; read += client.PollFetches(ctx).NumRecords() {
+		if ctx.Err() != nil {
+			t.Fatalf("read %d records of %d", read, count)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -192,6 +193,8 @@ func (c *conn) write(parts ...[]byte) error {
 	if err := c.socket.SetWriteDeadline(c.deadline(now, c.node.Settings.IdleTimeout)); err != nil {
 		return err
 	}
+	// In process, even an empty write waits for the client to read.
+	parts = slices.DeleteFunc(parts, func(part []byte) bool { return len(part) == 0 })
 	_, err := (*net.Buffers)(&parts).WriteTo(to)
 	return err
 }
