@@ -14,7 +14,10 @@ import (
 // ErrTrimmed reports offsets that have been dropped from the front of a log.
 var ErrTrimmed = errors.New("the offset is below the start of the log")
 
-var errSegmentMissing = errors.New("their segment is missing")
+var (
+	errSegmentMissing = errors.New("their segment is missing")
+	errNotIndexed     = errors.New("its index lacks them")
+)
 
 // DamageError reports stored offsets, From up to To, that cannot be read.
 type DamageError struct {
@@ -166,7 +169,7 @@ func (c *cursor) walkSegment(db *badger.DB, id uint64, end int64, visit func(*cu
 			return true, nil
 		}
 	}
-	return false, errors.New("its index lacks them")
+	return false, errNotIndexed
 }
 
 // size is that of the batch, known without reading it.

@@ -8,7 +8,7 @@ import (
 )
 
 // A Span is consecutive batches that have been measured but not yet read. A
-// volume is written once, so they stay as measured for as long as it lasts.
+// volume is written once, so they stay as measured, and it is kept until Release.
 type Span struct {
 	// Bytes is how much is left to read.
 	Bytes int
@@ -39,6 +39,7 @@ func (l *Log) Measure(spans []Span, from, end int64, limit int, always bool) (_ 
 			if c.segment.volume.isDamaged() {
 				return false, nil
 			}
+			c.segment.volume.segments.Add(1)
 			spans = append(spans, Span{volume: c.segment.volume, segment: c.segment.ID, from: c.offset})
 		}
 		span := &spans[len(spans)-1]
@@ -50,9 +51,9 @@ func (l *Log) Measure(spans []Span, from, end int64, limit int, always bool) (_ 
 }
 
 // Read appends the span's next batches to dst until that holds at least fill
-// bytes. It fails if they are damaged, or their volume has been deleted.
+// bytes. It fails if they are damaged, or if their volume went just as they were measured.
 func (s *Span) Read(dst *buffers.Buffer, fill int) error {
-	c := cursor{offset: s.from}
+	c, before := cursor{offset: s.from}, s.Bytes
 	err := s.volume.view(func(db *badger.DB) error {
 		_, err := c.walkSegment(db, s.segment, s.end, func(c *cursor) (bool, error) {
 			err := c.lend(func(b batch.Batch) {
@@ -63,5 +64,15 @@ func (s *Span) Read(dst *buffers.Buffer, fill int) error {
 		})
 		return err
 	})
-	return s.volume.blame(err, c.offset, s.end)
+	if err == nil && s.Bytes == before { // The index has been rebuilt from a damaged volume.
+		err = errNotIndexed
+	}
+	return s.volume.blame(err, s.from, s.end)
+}
+
+// Release lets the span's volume be deleted. It must be called once.
+func (s *Span) Release() {
+	if s.volume.segments.Add(-1) == 0 {
+		s.volume.store.housekeeper.nudge()
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"testing"
 )
 
@@ -52,14 +53,33 @@ func TestADamagedVolumeIsMeasuredOnlyUntilThatIsKnown(t *testing.T) {
 	}
 }
 
-func TestASpanOfADeletedLogFailsAndIsNoDamage(t *testing.T) {
+func TestASpanKeepsItsVolumeUntilItIsReleased(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
-	r.fill(0, 3, 100)
+	written := r.fill(0, 1, 100)
 	r.seal()
-	spans, _ := r.log(0).Measure(nil, 0, 3, 1<<20, true)
-	check(t, errors.Join(r.Delete(LogID{}), spans[0].volume.retire()))
-	if err := spans[0].Read(r.pool.Get(0), 1<<20); !errors.Is(err, errVolumeGone) {
+	spans, _ := r.log(0).Measure(nil, 0, 1, 1<<20, true)
+	span, out := spans[0], r.pool.Get(0)
+	check(t, errors.Join(r.Delete(LogID{}), r.tidy(), span.Read(out, 1<<20)))
+	if !bytes.Equal(out.B, written[0]) {
+		t.Errorf("read %v after its log was deleted", out.B)
+	}
+	span.Release()
+	r.close()
+	if _, err := os.Stat(span.volume.dir()); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("its volume is still there: %v", err)
+	}
+}
+
+func TestASpanWhoseBatchLeavesTheIndexFails(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	written := r.fill(0, 4, 100)
+	r.seal()
+	spans, _ := r.log(0).Measure(nil, 1, 2, 1<<20, true)
+	check(t, errors.Join(spans[0].volume.closeDB(), os.RemoveAll(spans[0].volume.indexDir())))
+	spoil(t, r.options.Dir, written[1])
+	if err := spans[0].Read(r.pool.Get(0), 1<<20); !errors.As(err, new(*DamageError)) {
 		t.Errorf("reading it: %v", err)
 	}
 }

@@ -40,7 +40,7 @@ type volume struct {
 
 	row      volumeRow    // Guarded by store.mu.
 	sealed   atomic.Bool  // Mirrors row.Sealed, for those who hold a Log's lock.
-	segments atomic.Int64 // How many live segments it holds.
+	segments atomic.Int64 // How many live segments it holds, and readers that need it kept.
 	lastRead atomic.Int64
 	// era counts the requested rolls before its first write.
 	era atomic.Int64

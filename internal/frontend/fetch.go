@@ -238,5 +238,8 @@ func (r *partitionRead) noteAborted(next int64) {
 func (f *fetchCall) releaseRecords() {
 	for i := range f.reads {
 		f.reads[i].records.Release()
+		for _, span := range f.reads[i].spans {
+			span.Release()
+		}
 	}
 }

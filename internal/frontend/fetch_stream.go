@@ -1,7 +1,9 @@
 package frontend
 
 import (
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/troupe-broker/troupe/internal/buffers"
 )
@@ -52,6 +54,8 @@ func (f *fetchCall) writeIfFull(chunk *buffers.Buffer) error {
 	full := chunk.B
 	if len(full) < chunkBytes {
 		return nil
+	} else if time.Since(f.received) > 2*f.node.Settings.IdleTimeout { // It may have waited for half of that.
+		return errors.New("a reply is taken too slowly to keep its volumes from being deleted")
 	}
 	chunk.B = full[:0]
 	return f.write(full)
