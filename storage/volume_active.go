@@ -74,7 +74,10 @@ func (s *Store) createVolume(caching bool) (_ *activeVolume, err error) {
 	if v.witness, err = openWitness(v.dir()); err != nil {
 		return nil, err
 	}
-	return v, errors.Join(v.prepareFlush(), v.values.Sync(), syncDir(v.dir()), syncDir(s.volumesDir()))
+	if err := errors.Join(v.prepareFlush(), v.values.Sync(), syncDir(v.dir()), syncDir(s.volumesDir())); err != nil {
+		return nil, err
+	}
+	return v, nil
 }
 
 func (v *activeVolume) closeFiles() {
