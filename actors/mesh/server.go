@@ -61,14 +61,26 @@ func startServer(config Config) (_ *server, err error) {
 		return nil, err
 	}
 	for lane := range lanes {
-		s.conns[lane], err = nats.Connect("", nats.InProcessServer(s), nats.UserInfo(lane.String(), password),
-			nats.NoEcho(), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectBufSize(-1),
-			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warnf("%v", err) }))
-		if err != nil {
-			return nil, err
+		if s.conns[lane], err = connect(s, nats.UserInfo(lane.String(), password), log); err != nil {
+			return nil, fmt.Errorf("connect to the node's own NATS server: %w", err)
 		}
 	}
 	return s, nil
+}
+
+// connect tries again, since a process that is suspended during the handshake
+// wakes to find that it has timed out.
+func connect(to nats.InProcessConnProvider, login nats.Option, log *serverLog) (conn *nats.Conn, err error) {
+	const attempts = 3
+	for range attempts {
+		conn, err = nats.Connect("", nats.InProcessServer(to), login,
+			nats.NoEcho(), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectBufSize(-1),
+			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warnf("%v", err) }))
+		if err == nil {
+			break
+		}
+	}
+	return conn, err
 }
 
 func serverOptions(config Config, clientPassword string) (*natsd.Options, error) {
