@@ -36,19 +36,30 @@ func (e *DamageError) Error() string {
 func (l *Log) Read(dst *buffers.Buffer, from, end int64, limit int, always bool) (next int64, err error) {
 	s, _ := l.segmentAt(from)
 	dst.Reserve(s.estimate(from, end, limit))
-	next = from
-	err = l.walk(from, end, everySegment, func(c *cursor) (bool, error) {
-		if c.size() > limit && (!always || next > from) {
-			return false, nil
-		}
-		return true, c.lend(func(b batch.Batch) {
-			_, _ = dst.Write(b)
-			limit, next = limit-len(b), b.End()
-		})
+	next, err = l.walkWithin(from, end, limit, always, func(c *cursor) (bool, error) {
+		return true, c.lend(func(b batch.Batch) { _, _ = dst.Write(b) })
 	})
 	if next > from {
 		return next, nil
 	}
+	return next, err
+}
+
+// walkWithin offers take the batches that Read's limit allows, until it declines
+// one or fails. It returns the offset after the last that was taken.
+func (l *Log) walkWithin(from, end int64, limit int, always bool, take func(*cursor) (bool, error)) (next int64, err error) {
+	next = from
+	err = l.walk(from, end, everySegment, func(c *cursor) (bool, error) {
+		size := c.size()
+		if size > limit && (!always || next > from) {
+			return false, nil
+		}
+		if taken, err := take(c); !taken || err != nil {
+			return false, err
+		}
+		limit, next = limit-size, c.key.end
+		return true, nil
+	})
 	return next, err
 }
 

@@ -29,12 +29,7 @@ func (l *Log) WorthMeasuring(from, end int64, limit int) bool {
 // Measure is Read, but looks only at the index, and appends to spans. It stops
 // short of anything that may be unreadable, which is for Read to report.
 func (l *Log) Measure(spans []Span, from, end int64, limit int, always bool) (_ []Span, next int64) {
-	next = from
-	_ = l.walk(from, end, everySegment, func(c *cursor) (bool, error) {
-		size := c.size()
-		if size > limit && (!always || next > from) {
-			return false, nil
-		}
+	next, _ = l.walkWithin(from, end, limit, always, func(c *cursor) (bool, error) {
 		if last := len(spans) - 1; last < 0 || spans[last].volume != c.segment.volume || spans[last].segment != c.segment.ID {
 			if c.segment.volume.isDamaged() {
 				return false, nil
@@ -43,8 +38,7 @@ func (l *Log) Measure(spans []Span, from, end int64, limit int, always bool) (_ 
 			spans = append(spans, Span{volume: c.segment.volume, segment: c.segment.ID, from: c.offset})
 		}
 		span := &spans[len(spans)-1]
-		span.Bytes, span.end = span.Bytes+size, c.key.end
-		limit, next = limit-size, c.key.end
+		span.Bytes, span.end = span.Bytes+c.size(), c.key.end
 		return true, nil
 	})
 	return spans, next
