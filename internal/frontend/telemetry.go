@@ -30,6 +30,9 @@ func (p *produceCall) measure() {
 // measure counts and traces a Fetch request that has been answered.
 func (f *fetchCall) measure() {
 	f.node.Meters.FetchedBytes.Add(int64(f.bytes))
+	if f.node.Tracer == nil {
+		return
+	}
 	for i := range f.reads {
 		if r := &f.reads[i]; r.err == nil && r.records != nil {
 			f.trace(r, r.records.B)
